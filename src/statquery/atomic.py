@@ -1,0 +1,26 @@
+"""Writing a file so that a kill leaves the old one or the whole new one."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from statquery.errors import StatqueryError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, which takes its place once the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    try:
+        scratch.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise StatqueryError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
+    finally:
+        scratch.unlink(missing_ok=True)

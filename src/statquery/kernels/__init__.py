@@ -1,0 +1,1 @@
+"""Serial numba loops over plain arrays. Callers own threads, buffers and checks."""

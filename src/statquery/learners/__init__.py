@@ -1,0 +1,1 @@
+"""Learners: functions from an oracle to a hypothesis."""

@@ -1,0 +1,1 @@
+"""Learners for real tables, all on the likelihood of the given label."""

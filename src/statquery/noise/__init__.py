@@ -1,0 +1,1 @@
+"""Flip matrices, their estimation, and metrics against the true labels."""

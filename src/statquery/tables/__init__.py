@@ -1,0 +1,1 @@
+"""Feature columns without their labels: schemas, frames and bins."""

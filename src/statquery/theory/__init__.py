@@ -1,0 +1,1 @@
+"""SQ dimension, lower bounds and experiments."""
