@@ -1,6 +1,7 @@
 """The `statquery lab` command."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,7 +84,8 @@ def _show(answer: dict[str, Any]) -> None:
     table = Table(*(Column(name, overflow="fold") for name in result.columns), box=box.SIMPLE)
     for cells in result.cells():
         table.add_row(*cells)
-    Console(markup=False, highlight=False).print(result.title, table)
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, highlight=False, width=width).print(result.title, table)
     for finding, value in answer.get("findings", {}).items():
         typer.echo(f"{finding}: {shown(value)}")
     if files := answer.get("files"):

@@ -1,1 +1,33 @@
 """SQ dimension, lower bounds and experiments."""
+
+from statquery.theory.classes import (
+    ConceptClass,
+    conjunctions,
+    cube,
+    decision_lists,
+    halfspaces,
+    majorities,
+    parities,
+    reed_solomon,
+)
+from statquery.theory.dimension import Dimension, sq_dim
+from statquery.theory.distributions import Witness, least_gamma, search_distributions
+from statquery.theory.margins import integer_weights, margin
+
+__all__ = [
+    "ConceptClass",
+    "Dimension",
+    "Witness",
+    "conjunctions",
+    "cube",
+    "decision_lists",
+    "halfspaces",
+    "integer_weights",
+    "least_gamma",
+    "majorities",
+    "margin",
+    "parities",
+    "reed_solomon",
+    "search_distributions",
+    "sq_dim",
+]

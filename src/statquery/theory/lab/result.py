@@ -75,9 +75,11 @@ class Result:
     def figure(self) -> "Figure":
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(2 + 3.6 * len(self.plots), 3.8), layout="constrained")
+        down = 2 if len(self.plots) == 4 else 1
+        across = len(self.plots) // down
+        figure = Figure(figsize=(2 + 3.6 * across, 3.8 * down), layout="constrained")
         figure.suptitle(self.title, size=11)
-        panels = figure.subplots(1, len(self.plots), squeeze=False)[0]
+        panels = figure.subplots(down, across, squeeze=False).flat
         for plot, axes in zip(self.plots, panels, strict=True):
             plot.draw(axes, self.rows)
         return figure
