@@ -1,0 +1,260 @@
+"""One or many files as one typed table."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from statquery.errors import unknown
+from statquery.files.cells import Cells, as_text, common_schema, conform, fold, is_text
+from statquery.files.labels import count_labels, unify
+from statquery.files.part import BLOCK_CELLS, Part, reading
+from statquery.files.paths import FORMATS, PathLike, compression_of, find_files, suffix_of
+from statquery.files.readings import Judge, Reading, Values
+from statquery.files.survey import Block, Evidence
+
+SMALL_BYTES = 1 << 26
+MAX_NOTES = 50
+_READERS = {
+    "csv": "delimited.Delimited",
+    "tsv": "delimited.Delimited",
+    "parquet": "parquet.Parquet",
+    "jsonl": "jsonl.JsonLines",
+    "xlsx": "workbook.Workbook",
+}
+
+
+def open_table(
+    path: PathLike,
+    *,
+    labels: Iterable[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    spellings: Mapping[str, str] | None = None,
+    categories: Mapping[str, Sequence[str]] | None = None,
+) -> "FileTable":
+    """Open a file, glob or folder of CSV, TSV, Parquet, JSON Lines or xlsx.
+
+    Parameters
+    ----------
+    labels
+        The columns that hold classes. `Yes`, `yes ` and `YES` become one class in all of them.
+    kinds
+        What training found in each column: "number", "boolean", "category", "date" or "text".
+    spellings
+        The training table's `.spellings`. They decide `01/02/2024` where this file does not.
+    categories
+        The categories of training, so that `501` is known again as `00501`.
+    """
+    return FileTable(find_files(path), list(labels), kinds or {}, spellings or {}, categories or {})
+
+
+class FileTable:
+    """A table in files. `notes` and `spellings` are complete once it has been read."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        labels: Sequence[str],
+        kinds: Mapping[str, str],
+        spellings: Mapping[str, str],
+        categories: Mapping[str, Sequence[str]],
+    ) -> None:
+        self.paths, self.spellings = list(paths), dict(spellings)
+        self.size = sum(path.stat().st_size for path in paths)
+        self._labels, self._kinds, self._categories = list(dict.fromkeys(labels)), kinds, categories
+        self._notes: dict[str, None] = {}
+        wanted = [*labels, *kinds]
+        self._parts = [self._open(path, frozenset(map(fold, wanted))) for path in paths]
+        root = os.path.commonpath([path.absolute().parent for path in paths])
+        for part in self._parts:
+            part.lies_in(part.path.absolute().parent.relative_to(root))
+        self._schema = common_schema(part.schema for part in self._parts)
+        self._declared = all(part.declares_types for part in self._parts)
+        self._stored = self._match(wanted)
+        self.names = list(self._stored)
+        self._check(labels)
+        self._lengths: dict[Part, int] = {}
+        self._readings: dict[str, Reading] | None = None
+        self._plain: list[str] = []
+        for part in self._parts:
+            if absent := sorted(set(self._stored.values()) - set(part.schema.names)):
+                part.note(f"{part.name} lacks {', '.join(map(repr, absent))}: taken as missing.")
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for everything that was skipped or retyped."""
+        notes, more = list(self._notes)[:MAX_NOTES], len(self._notes) - MAX_NOTES
+        return notes + [f"There are {more:,} more such notes."] * (more > 0)
+
+    def read(self) -> pa.Table:
+        """All rows, typed. Missing values are null."""
+        cells = self._whole if self._is_small else self._read_whole()
+        blocks = self._blocks(cells, self.names)
+        self._settle([blocks])
+        return self._typed(blocks)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """The rows of `read`, in bounded memory. Large text files take a pass to find the types."""
+        names = self._check(self.names if columns is None else columns)
+        self._settle()
+        for cells in self._stream([self._stored[name] for name in names]):
+            yield from self._typed(self._blocks(cells, names)).combine_chunks().to_batches()
+
+    def rows(
+        self, columns: Sequence[str], numbers: bool = False
+    ) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """Blocks of all cells as they went in, each with the same rows of `columns`, typed.
+
+        With `numbers`, a column of text that is nothing but plain numbers comes as numbers.
+        There is at least one block, even of no rows.
+        """
+        names = self._check(columns)
+        self._settle()
+        for cells in self._stream(self._schema.names):
+            typed = self._typed(self._blocks(cells, names))
+            for name in self._plain if numbers else ():
+                values = self._settle()[name](Block(cells[self._stored[name]]))
+                at = self._schema.get_field_index(self._stored[name])
+                cells = cells.set_column(at, self._stored[name], values)
+            yield cells, typed
+
+    def _open(self, path: Path, wanted: frozenset[str]) -> Part:
+        module, name = _READERS[FORMATS.get(suffix_of(path), "csv")].split(".")
+        reader = getattr(import_module(f"statquery.files.{module}"), name)
+        with reading(path):
+            return reader(path, wanted, self._notes)
+
+    def _match(self, wanted: Sequence[str]) -> dict[str, str]:
+        """Each column's name for the caller, and in the files. Case counts only to break a tie."""
+        unnamed = {name for part in self._parts for name in part.unnamed}
+        stored = [name for name in self._schema.names if name not in unnamed or name in wanted]
+        absent = {fold(name): name for name in set(wanted) - set(stored)}
+        uses = Counter(map(fold, stored)) if absent else Counter()
+        return {
+            absent.get(fold(n), n) if uses[fold(n)] == 1 and n not in wanted else n: n
+            for n in stored
+        }
+
+    def _check(self, columns: Sequence[str]) -> list[str]:
+        for name in columns:
+            if name not in self._stored:
+                raise unknown("column", name, self.names)
+        return list(columns)
+
+    @cached_property
+    def _is_small(self) -> bool:
+        packed = any(compression_of(part.path) or part.declares_types for part in self._parts)
+        return self.size * (20 if packed else 1) <= SMALL_BYTES
+
+    @cached_property
+    def _whole(self) -> pa.Table:
+        return self._read_whole()
+
+    def _read_whole(self) -> pa.Table:
+        return pa.concat_tables(self._cells(self._schema.names, whole=True))
+
+    def _stream(self, stored: Sequence[str]) -> Iterator[pa.Table]:
+        tables = [self._whole] if self._is_small else self._cells(stored, whole=False)
+        step = max(1024, 2 * BLOCK_CELLS // max(len(stored), 8))
+        for table in tables:
+            yield from (table.slice(start, step) for start in range(0, len(table) or 1, step))
+
+    def _cells(self, stored: Sequence[str], whole: bool) -> Iterator[pa.Table]:
+        schema = pa.schema(map(self._schema.field, dict.fromkeys(stored)))
+        for part in self._parts:
+            length = 0
+            with reading(part.path):
+                for table in filter(len, part.tables(schema.names, whole)):
+                    length += len(table)
+                    yield conform(table, schema)
+            self._lengths[part] = length
+        if not any(self._lengths.values()):
+            yield schema.empty_table()
+
+    def _blocks(self, cells: pa.Table, names: Sequence[str]) -> dict[str, Block]:
+        blocks = _each(lambda name: Block(cells[self._stored[name]], self._declared), names)
+        return dict(zip(names, blocks, strict=True))
+
+    def _typed(self, blocks: Mapping[str, Block]) -> pa.Table:
+        readings = self._settle()
+        columns = _each(lambda name: readings.get(name, _as_declared)(blocks[name]), blocks)
+        return pa.table(columns, names=list(blocks))
+
+    def _settle(self, blocks: Iterable[Mapping[str, Block]] | None = None) -> dict[str, Reading]:
+        """How each column is read, from one pass over those whose type is not declared."""
+        if self._readings is not None:
+            return self._readings
+        stored = {name: self._schema.field(self._stored[name]).type for name in self.names}
+        declared = self._declared
+        types = {stored[name] for name in self._labels}
+        as_stored = len(types) == 1 and not any(
+            is_text(t) or pa.types.is_floating(t) for t in types
+        )
+        labels = [] if as_stored else self._labels
+        evidence = {
+            name: Evidence()
+            for name, kind in stored.items()
+            if name not in self._labels
+            and (not declared or (is_text(kind) and self._kinds.get(name) in _VALUE_KINDS))
+        }
+        seen: Counter[str] = Counter()
+        if blocks is None and (names := [*evidence, *labels]):
+            tables = self._stream([self._stored[name] for name in names])
+            blocks = (self._blocks(cells, names) for cells in tables)
+        for block in blocks or ():
+            found = _each(Block.evidence, [block[name] for name in evidence])
+            for total, more in zip(evidence.values(), found, strict=True):
+                total.add(more)
+            for name in labels:
+                count_labels(name, block[name], seen)
+        separator = self._parts[0].separator
+        judge = Judge(
+            evidence, self._kinds, self.spellings, self._categories, separator, self._place
+        )
+        readings = {name: judge.reading(name) for name in evidence}
+        classes, notes = unify(seen, types, declared and all(map(is_text, types)))
+        self._notes.update(dict.fromkeys(judge.notes + notes))
+        for name, how in readings.items():
+            if isinstance(how, Values) and (counts := evidence[name].counts):
+                if how.spelling and counts["untidy"]:
+                    self.spellings[name] = how.spelling
+                if how.kind == "number" and separator and not counts["not plain"]:
+                    self._plain.append(name)
+        self._readings = readings | dict.fromkeys(labels, classes)
+        return self._readings
+
+    def _place(self, row: int) -> str:
+        for part in self._parts[:-1]:
+            if row < self._lengths[part]:
+                return part.place(row)
+            row -= self._lengths[part]
+        return self._parts[-1].place(row)
+
+
+_VALUE_KINDS = ("number", "date", "boolean")
+
+
+def _as_declared(block: Block) -> Cells:
+    cells, kind = block.cells, block.cells.type
+    if pa.types.is_decimal(kind):
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_date(kind):
+        return cells.cast(pa.timestamp("us"))
+    if pa.types.is_dictionary(kind):
+        return cells.cast(kind.value_type)
+    return as_text(cells) if pa.types.is_nested(kind) else cells
+
+
+def _each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Arrow lets go of the interpreter, so columns convert side by side."""
+    pool = ThreadPoolExecutor(pa.cpu_count())
+    try:
+        return list(pool.map(job, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
