@@ -39,7 +39,9 @@ class Delimited(TextPart, Sheet):
         self.separator = (found and found.delimiter) or by_name
         self.quote = "'" if found and found.quotechar == "'" else '"'
         self.escape = "\\" if found and found.escapechar == "\\" else None
-        self.padded = f"{self.separator} {self.quote}" in sample
+        # Arrow would take the quote in `1, "a, b"` for a part of the value.
+        spaced = 2 * sample.count(f"{self.separator} ") > sample.count(self.separator)
+        self.padded = spaced and f"{self.separator} {self.quote}" in sample
 
     def _records(self) -> Iterator[tuple[int, Row]]:
         """Each record, with the number of the line on which it ends."""
@@ -107,7 +109,7 @@ class Delimited(TextPart, Sheet):
             except pa.ArrowInvalid:
                 pass
         rows = (row for _, row in self._rows(done))
-        while block := list(islice(rows, BLOCK_CELLS // 4 // len(self.schema))):
+        while block := list(islice(rows, BLOCK_CELLS // 16 // len(self.schema))):
             cells = [[cell or None for cell in column] for column in zip(*block, strict=True)]
             yield pa.table(cells, schema=self.schema)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
@@ -38,14 +39,15 @@ class JsonLines(TextPart):
     def _blocks(self) -> Iterator[pa.Table]:
         with self.text() as text:
             line = 1
-            while block := text.read(2 * BLOCK_BYTES) + text.readline():
+            while block := text.read(4 * BLOCK_BYTES) + text.readline():
+                data = block.encode()
                 if line == 1 and block.lstrip().startswith("["):
                     yield self._table(self._parse(block + text.read(), 1, list))
-                elif (table := _regular(block)) is not None:
+                elif (table := _regular(data)) is not None:
                     yield table
                 else:
                     yield self._table(list(self._records(block, line)))
-                line += block.count("\n")
+                line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
 
     def _records(self, block: str, first: int) -> Iterator[dict[str, Any]]:
         lines = block.replace("\r\n", "\n").replace("\r", "\n").split("\n")
@@ -72,7 +74,7 @@ class JsonLines(TextPart):
             raise StatqueryError(
                 f"Line {line:,} of {self.name} holds {shown(text)}. Write one object on each line."
             )
-        if _may_be_deep(text) and _depth(value) > MAX_NESTING:
+        if text.count("{") + text.count("[") > MAX_NESTING and _depth(value) > MAX_NESTING:
             raise StatqueryError(
                 f"Line {line:,} of {self.name} nests deeper than the limit of {MAX_NESTING} levels."
             )
@@ -84,27 +86,27 @@ class JsonLines(TextPart):
         return pa.table({name: column_of([r.get(name) for r in records]) for name in names})
 
 
-def _regular(block: str) -> pa.Table | None:
+def _regular(data: bytes) -> pa.Table | None:
     """The block as Arrow reads it, unless Arrow would refuse it or change a value."""
-    if _may_be_deep(block) and any(map(_may_be_deep, block.split("\n"))):
+    if _may_be_deep(data):
         return None
-    data = pa.py_buffer(block.encode())
     try:
-        first = json.loads(block[: block.find("\n")].strip())
+        first = json.loads(data[: data.find(b"\n")])
         texts = pa.schema((k, pa.string()) for k, v in first.items() if isinstance(v, str))
         options = pa.json.ParseOptions(explicit_schema=texts)
-        table = pa.json.read_json(data, parse_options=options)
+        table = pa.json.read_json(pa.py_buffer(data), parse_options=options)
         table = table.select(list(dict.fromkeys([*first, *table.column_names])))
     except (ValueError, AttributeError, pa.ArrowException):
         return None
     return None if "timestamp[" in str(table.schema.types) else table
 
 
-def _may_be_deep(text: str) -> bool:
-    """Whether there are enough brackets for deep nesting, beyond the one that opens each line."""
-    return ("[" in text and text.count("[") > MAX_NESTING // 2) or (
-        text.count("{") - text.count("\n{") > MAX_NESTING // 2
-    )
+def _may_be_deep(data: bytes) -> bool:
+    """Whether some line opens enough brackets for deep nesting, which crashes Arrow's parser."""
+    codes = np.frombuffer(data, np.uint8)
+    openings = np.flatnonzero((codes | 0x20) == ord("{"))  # "[" too
+    lines = np.searchsorted(np.flatnonzero(codes == ord("\n")), openings)
+    return bool(np.bincount(lines).max(initial=0) > MAX_NESTING)
 
 
 def _depth(value: Any) -> int:

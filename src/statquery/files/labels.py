@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from statquery.errors import StatqueryError
+from statquery.files.block import MISSING, Block
 from statquery.files.cells import Cells, fold, shown, tidy
-from statquery.files.survey import MISSING, Block
 
 MAX_DISTINCT = 100_000
 _WHOLE = re.compile(r"\+?(-?)(0*)(\d{1,18})(?:[.,]0{1,2})?", re.ASCII)

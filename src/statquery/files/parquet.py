@@ -28,7 +28,7 @@ class Parquet(Part):
 
     def tables(self, columns: Sequence[str], whole: bool) -> Iterator[pa.Table]:
         stored = [name for name in columns if name in self.stored]
-        rows = max(1024, 2 * BLOCK_CELLS // max(len(stored), 8))
+        rows = max(256, BLOCK_CELLS // max(len(stored), 8))
         with self._open() as file:
             blocks = [file.read(stored)] if whole else file.iter_batches(rows, columns=stored)
             for table in map(pa.table, blocks):

@@ -14,8 +14,8 @@ import pyarrow as pa
 from statquery.errors import StatqueryError
 from statquery.files.paths import compression_of
 
-BLOCK_BYTES = 1 << 22
-BLOCK_CELLS = 1 << 21
+BLOCK_BYTES = 1 << 20
+BLOCK_CELLS = 1 << 22
 MAX_COLUMNS = 200_000
 
 

@@ -1,28 +1,37 @@
 """From the evidence on a column to the one way in which all of its cells are read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from statquery.errors import StatqueryError
+from statquery.files.block import MISSING, Block, Evidence, kind_of
 from statquery.files.cells import Cells, as_text, shown, tidy
 from statquery.files.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP
 from statquery.files.labels import key
 from statquery.files.numbers import COMMA, POINT
-from statquery.files.survey import MISSING, Block, Evidence, kind_of
 
 STRAY_SHARE = 0.05
 _SPELLINGS = {"number": (POINT, COMMA), "date": (DAY_FIRST, MONTH_FIRST)}
 _NOUNS = {"number": "numbers", "date": "dates", "boolean": "true or false"}
 
 
-class Reading(Protocol):
-    def __call__(self, block: Block) -> Cells: ...
+Reading = Callable[[Block], Cells]
+
+
+def as_declared(block: Block) -> Cells:
+    cells, kind = block.cells, block.cells.type
+    if pa.types.is_decimal(kind):
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_date(kind):
+        return cells.cast(TIMESTAMP)
+    if pa.types.is_dictionary(kind):
+        return cells.cast(kind.value_type)
+    return as_text(cells) if pa.types.is_nested(kind) else cells
 
 
 @dataclass(frozen=True)
@@ -71,28 +80,34 @@ class Words:
         return {word: word for word in self.known}, loose
 
 
+@dataclass(frozen=True)
+class Training:
+    """What the training table was found to hold, by column. All empty for training itself."""
+
+    kinds: Mapping[str, str]
+    spellings: Mapping[str, str]
+    categories: Mapping[str, Sequence[str]]
+
+
 @dataclass
 class Judge:
     """Settles each column, given the evidence on all of them and what training learned."""
 
     evidence: Mapping[str, Evidence]
-    kinds: Mapping[str, str]
-    spellings: Mapping[str, str]
-    categories: Mapping[str, Sequence[str]]
+    training: Training
     separator: str
     place: Callable[[int], str]
-    notes: list[str] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def reading(self, name: str) -> Reading:
         counts = self.evidence[name].counts
-        kind = self.kinds.get(name) or self._kind(name)
+        kind = self.training.kinds.get(name) or self._kind(name)
         if kind not in _NOUNS:
             return self._words(name)
         spelling = self._spelling(name, kind) if kind in _SPELLINGS else ""
         if spelling is None:
             return Words()
-        if kind != "boolean" or counts["untidy"]:
-            self._account_for_strays(name, kind)
+        self._account_for_strays(name, kind)
         if counts["no value"]:
             self._note(name, "no value", "taken as missing")
         if kind == "number" and counts["percent"]:
@@ -115,13 +130,13 @@ class Judge:
             if _few(counts[f"not {kind}"], filled):
                 return kind
             if 2 * counts[f"not {kind}"] < filled:
-                self._note(name, f"not {kind}", f"not {_NOUNS[kind]}, so the column is text")
+                self._note(name, f"not {kind}", f"too many to read the column as {_NOUNS[kind]}")
         return "category"
 
     def _words(self, name: str) -> Words:
         counts = self.evidence[name].counts
-        if name in self.categories:
-            return Words(known=self.categories[name])
+        if name in self.training.categories:
+            return Words(known=self.training.categories[name])
         if counts["two letters"] and not counts["not a code"]:  # NA is Namibia, or North America
             return Words([word for word in MISSING if word != "na"])
         if counts["missing"]:
@@ -137,7 +152,7 @@ class Judge:
                 f"Column {name!r} held {_NOUNS[kind]} in training, but here has "
                 f"{self._example(name, f'not {kind}')}. Write {_NOUNS[kind]} there, or nothing."
             )
-        self._note(name, f"not {kind}", f"not {_NOUNS[kind]}, and taken as missing")
+        self._note(name, f"not {kind}", f"taken as missing, since the rest are {_NOUNS[kind]}")
 
     def _spelling(self, name: str, kind: str) -> str | None:
         """By the column itself, or else the other columns, training, and the separator."""
@@ -145,7 +160,7 @@ class Judge:
         own = [spelling for spelling in pair if counts[spelling]]
         if len(own) == 1 or not counts[f"either {kind}"]:
             if own and own != [POINT]:
-                self.notes.append(
+                self.notes[name].append(
                     f"Column {name!r} was read as {_NOUNS[kind]}, {' or '.join(own)}."
                 )
             return own[0] if len(own) == 1 else ""
@@ -155,24 +170,24 @@ class Judge:
             choice, reason = max(own, key=counts.__getitem__), "as most of the column"
         elif len(others) == 1 and not own:
             choice, reason = others[0], "as in the other columns"
-        elif self.spellings.get(name) in pair and not own:
-            choice, reason = self.spellings[name], "as in training"
+        elif self.training.spellings.get(name) in pair and not own:
+            choice, reason = self.training.spellings[name], "as in training"
         elif kind == "number" and not own:
             comma = self.separator == ";" and "," in self.evidence[name].first["either number"][1]
             choice, reason = COMMA if comma else POINT, "as is usual in such a file"
         else:
             way_out = "2024-01-31" if kind == "date" else "1234.5"
             doubt = f"Column {name!r} has {example}, which may be {pair[0]} or {pair[1]}"
-            if name in self.kinds:
+            if name in self.training.kinds:
                 raise StatqueryError(f"{doubt}. Write it like {way_out}.")
-            self.notes.append(f"{doubt}, so it is kept as text. Write it like {way_out}.")
+            self.notes[name].append(f"{doubt}, so it is kept as text. Write it like {way_out}.")
             return None
         if (
             choice == COMMA
             or "," in self.evidence[name].first[f"either {kind}"][1]
             or kind == "date"
         ):
-            self.notes.append(f"Column {name!r} has {example}: read with {choice}, {reason}.")
+            self.notes[name].append(f"Column {name!r} has {example}: read with {choice}, {reason}.")
         return choice
 
     def _spellings_elsewhere(self, kind: str) -> list[str]:
@@ -187,7 +202,9 @@ class Judge:
     def _note(self, name: str, trait: str, fate: str) -> None:
         count = self.evidence[name].counts[trait]
         cells = f"{count:,} cells, such as" if count > 1 else "one cell,"
-        self.notes.append(f"Column {name!r} has {cells} {self._example(name, trait)}: {fate}.")
+        self.notes[name].append(
+            f"Column {name!r} has {cells} {self._example(name, trait)}: {fate}."
+        )
 
 
 def _few(strays: int, filled: int) -> bool:

@@ -1,167 +1,79 @@
-"""What a block of one column could be read as. The evidence adds up over blocks and files."""
+"""One pass over a table, which ends in a plan for reading each column."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from statquery.files.cells import Cells, as_text, is_number
-from statquery.files.dates import TIMESTAMP, parse_dates
-from statquery.files.numbers import LEADING_ZERO, parse_numbers
-
-# Missing in any column, and missing only where a number, a date or a truth value belongs.
-MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na")
-MISSING += ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-NO_VALUE = (*MISSING, "none", "nil", "missing", "unknown", "?", ".", "-", "--", "–", "—")
-TRUE = ("true", "wahr", "vrai", "verdadero", "yes", "y", "t", "1", "1.0")
-FALSE = ("false", "falsch", "faux", "falso", "no", "n", "f", "0", "0.0")
-_PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
-_PROBE = 200
+from statquery.files.block import Block, Evidence
+from statquery.files.cells import is_text
+from statquery.files.labels import count_labels, unify
+from statquery.files.readings import Judge, Reading, Training, Values, as_declared
 
 
-@dataclass
-class Evidence:
-    """How many cells have each trait, and the first of them: its row and its text."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    first: dict[str, tuple[int, str]] = field(default_factory=dict)
-
-    def add(self, later: "Evidence") -> None:
-        for trait, (row, text) in later.first.items():
-            self.first.setdefault(trait, (self.counts["rows"] + row, text))
-        self.counts.update(later.counts)
+@dataclass(frozen=True)
+class Plan:
+    readings: dict[str, Reading]
+    notes: dict[str, list[str]]
+    spellings: dict[str, str]
+    plain: list[str]  # the columns of text that lose nothing as numbers
 
 
-class Block:
-    """Some cells of one column. Whatever is not plain is parsed once per distinct text."""
+class Survey:
+    """Gathers evidence on the columns in `names`. A `declared` type is trusted, if it will do."""
 
-    def __init__(self, cells: Cells, declared: bool = False) -> None:
-        self.cells = cells
-        self.plain = None if declared else self._plain()
+    def __init__(
+        self,
+        types: Mapping[str, pa.DataType],
+        declared: bool,
+        labels: Sequence[str],
+        training: Training,
+    ) -> None:
+        self.types, self.declared, self.training = types, declared, training
+        self.label_types = {types[name] for name in labels}
+        exact = not any(is_text(t) or pa.types.is_floating(t) for t in self.label_types)
+        self.labels = [] if exact and len(self.label_types) == 1 else labels
+        self.evidence = {n: Evidence() for n in types if n not in labels and self._is_open(n)}
+        self.names = [*self.evidence, *self.labels]
+        self.seen: Counter[str] = Counter()
 
-    def _plain(self) -> Cells | None:
-        """The cells as numbers, dates or truth values, if a program wrote them all as such."""
-        cells, kind = self.cells, self.cells.type
-        if is_number(kind) or kind == pa.bool_():
-            return cells
-        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return cells.cast(TIMESTAMP, safe=False)
-        if kind != pa.string() or cells.null_count == len(cells):
-            return None
-        head = cells.slice(0, _PROBE).drop_null()
-        head = head if len(head) else cells.drop_null().slice(0, _PROBE)
-        for target in (pa.int64(), pa.float64(), TIMESTAMP):
-            # A cast that fails is slow, so the head goes first.
-            if _cast(head, target) is not None and (values := _cast(cells, target)) is not None:
-                return None if _is_in_doubt(cells, head, target) else values
-        return None
+    def _is_open(self, name: str) -> bool:
+        expected = self.training.kinds.get(name) in ("number", "date", "boolean")
+        return not self.declared or (expected and is_text(self.types[name]))
 
-    @cached_property
-    def _encoded(self) -> pa.DictionaryArray:
-        encoded = as_text(self.cells).dictionary_encode()
-        return encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    def add(self, blocks: Mapping[str, Block]) -> None:
+        found = each(Block.evidence, [blocks[name] for name in self.evidence])
+        for total, more in zip(self.evidence.values(), found, strict=True):
+            total.add(more)
+        for name in self.labels:
+            count_labels(name, blocks[name], self.seen)
 
-    @cached_property
-    def distinct(self) -> pa.Array:
-        return self._encoded.dictionary
-
-    @cached_property
-    def weights(self) -> pa.Array:
-        """How many cells hold each distinct text."""
-        codes = self._encoded.indices.drop_null().to_numpy()
-        return pa.array(np.bincount(codes, minlength=len(self.distinct)))
-
-    def spread(self, values: pa.Array) -> pa.Array:
-        """From a value per distinct text to a value per cell."""
-        return values.take(self._encoded.indices)
-
-    @cached_property
-    def folded(self) -> pa.Array:
-        text = self.distinct
-        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-            text = pc.utf8_normalize(text, "NFKC")
-        return pc.utf8_lower(pc.utf8_trim(text, " \t\r\n\0\ufeff\u200b"))
-
-    @cached_property
-    def parsed(self) -> dict[str, dict[str, pa.Array]]:
-        """For each kind, and each spelling of it, the value of every distinct text."""
-        text = self.folded
-        figures = pc.match_substring_regex(text, r"\d|^[-+]?(inf|∞)")
-        short = pc.if_else(pc.and_(figures, pc.less(pc.binary_length(text), 64)), text, None)
-        truth = pc.if_else(self.among(TRUE), True, pc.if_else(self.among(FALSE), False, None))
-        return {"number": parse_numbers(short), "date": parse_dates(short), "boolean": {"": truth}}
-
-    def among(self, words: tuple[str, ...]) -> pa.Array:
-        return pc.is_in(self.folded, pa.array(words))
-
-    def evidence(self) -> Evidence:
-        counts = Counter(rows=len(self.cells))
-        found = Evidence(counts)
-        if self.plain is None:
-            for trait, mask in self._traits().items():
-                if count := pc.sum(self.weights.filter(mask)).as_py():
-                    code = pc.index(mask, True).as_py()
-                    row = pc.index(self._encoded.indices, code).as_py()
-                    counts[trait], found.first[trait] = count, (row, self.distinct[code].as_py())
-            counts["untidy"] = counts["filled"] + counts["no value"]
-        elif filled := len(self.cells) - self.cells.null_count:
-            kind = kind_of(self.plain.type)
-            row = pc.index(self.cells.is_valid(), True).as_py() if self.cells.null_count else 0
-            traits = ["filled", *(f"not {k}" for k in ("number", "date", "boolean") if k != kind)]
-            traits += ["true or false"] * (kind == "boolean")
-            if kind == "number" and not pa.types.is_integer(self.plain.type):
-                traits += ["fraction", *["decimal point"] * (self.cells.type == pa.string())]
-            counts.update(dict.fromkeys(traits, filled))
-            found.first = dict.fromkeys(traits, (row, str(self.cells[row].as_py())))
-        return found
-
-    def _traits(self) -> dict[str, pa.Array]:
-        empty = self.among(NO_VALUE)
-        filled = pc.invert(empty)
-        traits = {
-            "filled": filled,
-            "no value": pc.and_(empty, pc.not_equal(self.folded, "")),
-            "missing": self.among(MISSING[1:]),
-            "true or false": self.among(TRUE[:4] + FALSE[:4]),
-            "leading zero": pc.match_substring_regex(self.folded, LEADING_ZERO),
-            "percent": pc.ends_with(self.folded, "%"),
-            "fraction": pc.and_not(filled, pc.match_substring_regex(self.folded, r"^-?\d{1,15}$")),
-            "not a code": pc.and_not(
-                filled, pc.match_substring_regex(self.distinct, "^[A-Z]{2,4}$")
-            ),
-            "not plain": pc.invert(pc.match_substring_regex(self.distinct, _PLAIN)),
-            "two letters": pc.and_(filled, pc.equal(pc.binary_length(self.folded), 2)),
-        }
-        for kind, spellings in self.parsed.items():
-            traits[f"not {kind}"] = pc.and_(filled, pc.coalesce(*spellings.values()).is_null())
-            if len(spellings) == 2:
-                (one, a), (other, b) = spellings.items()
-                traits[one] = pc.and_(a.is_valid(), b.is_null())
-                traits[other] = pc.and_(b.is_valid(), a.is_null())
-                traits[f"either {kind}"] = pc.not_equal(a, b).fill_null(False)
-        return traits
+    def plan(self, separator: str, place: Callable[[int], str]) -> Plan:
+        judge = Judge(self.evidence, self.training, separator, place)
+        judged = {name: judge.reading(name) for name in self.evidence}
+        values = {name: how for name, how in judged.items() if isinstance(how, Values)}
+        typed = self.declared and all(map(is_text, self.label_types))
+        classes, notes = unify(self.seen, self.label_types, typed)
+        readings: dict[str, Reading] = dict.fromkeys(self.types, as_declared)
+        return Plan(
+            readings=readings | judged | dict.fromkeys(self.labels, classes),
+            notes=judge.notes | dict.fromkeys(self.labels, notes),
+            spellings={name: how.spelling for name, how in values.items() if how.spelling},
+            plain=[
+                name
+                for name, how in values.items()
+                if separator and how.kind == "number" and self.evidence[name].is_plain
+            ],
+        )
 
 
-def kind_of(plain: pa.DataType) -> str:
-    return {pa.bool_(): "boolean", TIMESTAMP: "date"}.get(plain, "number")
-
-
-def _cast(cells: Cells, target: pa.DataType) -> Cells | None:
+def each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Arrow lets go of the interpreter, so columns convert side by side."""
+    pool = ThreadPoolExecutor(pa.cpu_count())
     try:
-        return cells.cast(target)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _is_in_doubt(cells: Cells, head: Cells, target: pa.DataType) -> bool:
-    """Whether text that Arrow can cast may mean something else: a code, or points for thousands."""
-    if target == pa.int64():
-        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-        return pc.any(padded).as_py()
-    if target == pa.float64():
-        doubtful = pc.match_substring_regex(head, r"(?i)^-?(\d+|[1-9]\d{0,2}\.\d{3}|nan)$")
-        return pc.all(doubtful).as_py()
-    return False
+        return list(pool.map(job, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

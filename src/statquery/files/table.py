@@ -2,22 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from statquery.errors import unknown
-from statquery.files.cells import Cells, as_text, common_schema, conform, fold, is_text
-from statquery.files.labels import count_labels, unify
+from statquery.files.block import Block
+from statquery.files.cells import common_schema, conform, fold
 from statquery.files.part import BLOCK_CELLS, Part, reading
 from statquery.files.paths import FORMATS, PathLike, compression_of, find_files, suffix_of
-from statquery.files.readings import Judge, Reading, Values
-from statquery.files.survey import Block, Evidence
+from statquery.files.readings import Training
+from statquery.files.survey import Plan, Survey, each
 
 SMALL_BYTES = 1 << 26
 MAX_NOTES = 50
@@ -51,25 +49,19 @@ def open_table(
     categories
         The categories of training, so that `501` is known again as `00501`.
     """
-    return FileTable(find_files(path), list(labels), kinds or {}, spellings or {}, categories or {})
+    training = Training(kinds or {}, spellings or {}, categories or {})
+    return FileTable(find_files(path), list(labels), training)
 
 
 class FileTable:
-    """A table in files. `notes` and `spellings` are complete once it has been read."""
+    """A table in files. `notes` is complete once it has been read."""
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        labels: Sequence[str],
-        kinds: Mapping[str, str],
-        spellings: Mapping[str, str],
-        categories: Mapping[str, Sequence[str]],
-    ) -> None:
-        self.paths, self.spellings = list(paths), dict(spellings)
+    def __init__(self, paths: Sequence[Path], labels: Sequence[str], training: Training) -> None:
+        self.paths = list(paths)
         self.size = sum(path.stat().st_size for path in paths)
-        self._labels, self._kinds, self._categories = list(dict.fromkeys(labels)), kinds, categories
+        self._labels, self._training = list(dict.fromkeys(labels)), training
         self._notes: dict[str, None] = {}
-        wanted = [*labels, *kinds]
+        wanted = [*labels, *training.kinds]
         self._parts = [self._open(path, frozenset(map(fold, wanted))) for path in paths]
         root = os.path.commonpath([path.absolute().parent for path in paths])
         for part in self._parts:
@@ -80,8 +72,7 @@ class FileTable:
         self.names = list(self._stored)
         self._check(labels)
         self._lengths: dict[Part, int] = {}
-        self._readings: dict[str, Reading] | None = None
-        self._plain: list[str] = []
+        self._plan: Plan | None = None
         for part in self._parts:
             if absent := sorted(set(self._stored.values()) - set(part.schema.names)):
                 part.note(f"{part.name} lacks {', '.join(map(repr, absent))}: taken as missing.")
@@ -92,11 +83,16 @@ class FileTable:
         notes, more = list(self._notes)[:MAX_NOTES], len(self._notes) - MAX_NOTES
         return notes + [f"There are {more:,} more such notes."] * (more > 0)
 
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Whether each date is day or month first, and each number has a decimal point or comma."""
+        return self._settle().spellings
+
     def read(self) -> pa.Table:
         """All rows, typed. Missing values are null."""
         cells = self._whole if self._is_small else self._read_whole()
         blocks = self._blocks(cells, self.names)
-        self._settle([blocks])
+        self._settle(blocks)
         return self._typed(blocks)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
@@ -118,8 +114,8 @@ class FileTable:
         self._settle()
         for cells in self._stream(self._schema.names):
             typed = self._typed(self._blocks(cells, names))
-            for name in self._plain if numbers else ():
-                values = self._settle()[name](Block(cells[self._stored[name]]))
+            for name in self._settle().plain if numbers else ():
+                values = self._settle().readings[name](Block(cells[self._stored[name]]))
                 at = self._schema.get_field_index(self._stored[name])
                 cells = cells.set_column(at, self._stored[name], values)
             yield cells, typed
@@ -161,9 +157,7 @@ class FileTable:
 
     def _stream(self, stored: Sequence[str]) -> Iterator[pa.Table]:
         tables = [self._whole] if self._is_small else self._cells(stored, whole=False)
-        step = max(1024, 2 * BLOCK_CELLS // max(len(stored), 8))
-        for table in tables:
-            yield from (table.slice(start, step) for start in range(0, len(table) or 1, step))
+        return _in_blocks(tables, max(256, BLOCK_CELLS // max(len(stored), 8)))
 
     def _cells(self, stored: Sequence[str], whole: bool) -> Iterator[pa.Table]:
         schema = pa.schema(map(self._schema.field, dict.fromkeys(stored)))
@@ -178,56 +172,28 @@ class FileTable:
             yield schema.empty_table()
 
     def _blocks(self, cells: pa.Table, names: Sequence[str]) -> dict[str, Block]:
-        blocks = _each(lambda name: Block(cells[self._stored[name]], self._declared), names)
+        blocks = each(lambda name: Block(cells[self._stored[name]], self._declared), names)
         return dict(zip(names, blocks, strict=True))
 
     def _typed(self, blocks: Mapping[str, Block]) -> pa.Table:
-        readings = self._settle()
-        columns = _each(lambda name: readings.get(name, _as_declared)(blocks[name]), blocks)
+        plan = self._settle()
+        columns = each(lambda name: plan.readings[name](blocks[name]), blocks)
+        for name in blocks:
+            self._notes.update(dict.fromkeys(plan.notes.get(name, ())))
         return pa.table(columns, names=list(blocks))
 
-    def _settle(self, blocks: Iterable[Mapping[str, Block]] | None = None) -> dict[str, Reading]:
+    def _settle(self, blocks: Mapping[str, Block] | None = None) -> Plan:
         """How each column is read, from one pass over those whose type is not declared."""
-        if self._readings is not None:
-            return self._readings
-        stored = {name: self._schema.field(self._stored[name]).type for name in self.names}
-        declared = self._declared
-        types = {stored[name] for name in self._labels}
-        as_stored = len(types) == 1 and not any(
-            is_text(t) or pa.types.is_floating(t) for t in types
-        )
-        labels = [] if as_stored else self._labels
-        evidence = {
-            name: Evidence()
-            for name, kind in stored.items()
-            if name not in self._labels
-            and (not declared or (is_text(kind) and self._kinds.get(name) in _VALUE_KINDS))
-        }
-        seen: Counter[str] = Counter()
-        if blocks is None and (names := [*evidence, *labels]):
-            tables = self._stream([self._stored[name] for name in names])
-            blocks = (self._blocks(cells, names) for cells in tables)
-        for block in blocks or ():
-            found = _each(Block.evidence, [block[name] for name in evidence])
-            for total, more in zip(evidence.values(), found, strict=True):
-                total.add(more)
-            for name in labels:
-                count_labels(name, block[name], seen)
-        separator = self._parts[0].separator
-        judge = Judge(
-            evidence, self._kinds, self.spellings, self._categories, separator, self._place
-        )
-        readings = {name: judge.reading(name) for name in evidence}
-        classes, notes = unify(seen, types, declared and all(map(is_text, types)))
-        self._notes.update(dict.fromkeys(judge.notes + notes))
-        for name, how in readings.items():
-            if isinstance(how, Values) and (counts := evidence[name].counts):
-                if how.spelling and counts["untidy"]:
-                    self.spellings[name] = how.spelling
-                if how.kind == "number" and separator and not counts["not plain"]:
-                    self._plain.append(name)
-        self._readings = readings | dict.fromkeys(labels, classes)
-        return self._readings
+        if self._plan is None:
+            types = {name: self._schema.field(self._stored[name]).type for name in self.names}
+            survey = Survey(types, self._declared, self._labels, self._training)
+            if blocks is not None:
+                survey.add(blocks)
+            elif survey.names:
+                for cells in self._stream([self._stored[name] for name in survey.names]):
+                    survey.add(self._blocks(cells, survey.names))
+            self._plan = survey.plan(self._parts[0].separator, self._place)
+        return self._plan
 
     def _place(self, row: int) -> str:
         for part in self._parts[:-1]:
@@ -237,24 +203,14 @@ class FileTable:
         return self._parts[-1].place(row)
 
 
-_VALUE_KINDS = ("number", "date", "boolean")
-
-
-def _as_declared(block: Block) -> Cells:
-    cells, kind = block.cells, block.cells.type
-    if pa.types.is_decimal(kind):
-        return cells.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_date(kind):
-        return cells.cast(pa.timestamp("us"))
-    if pa.types.is_dictionary(kind):
-        return cells.cast(kind.value_type)
-    return as_text(cells) if pa.types.is_nested(kind) else cells
-
-
-def _each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Arrow lets go of the interpreter, so columns convert side by side."""
-    pool = ThreadPoolExecutor(pa.cpu_count())
-    try:
-        return list(pool.map(job, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _in_blocks(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The same rows, in blocks of about `rows`, whatever the blocks that they came in."""
+    held: list[pa.Table] = []
+    for table in tables:
+        for start in range(0, len(table) or 1, rows):
+            held.append(table.slice(start, rows))
+            if 2 * sum(map(len, held)) > rows:
+                yield pa.concat_tables(held)
+                held = []
+    if held:
+        yield pa.concat_tables(held)

@@ -21,7 +21,7 @@ from statquery.files.paths import FORMATS, PathLike, compression_of, suffix_of
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 
 # What a spreadsheet would compute. A sign before a number, a name or a phone number is left alone.
-_FORMULA = r"(?s)^\s*(=.|[-+@].*([\pL\d]\(|[|!=])|[-+][\d.]+[-+*/^&][\d.]+$)"
+_FORMULA = r"(?s)^\s*(=.|[-+@].*([\pL\d]\(|[|!=])|[-+][\d.]+[+*^&][\d.]+$)"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]"
 
 

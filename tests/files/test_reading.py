@@ -1,0 +1,307 @@
+"""Files as people save them read as the values that they were written from."""
+
+import csv
+import gzip
+import io
+import json
+from datetime import datetime
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from statquery.errors import StatqueryError
+from statquery.files import open_table
+
+CITIES = ["München", "São Paulo", "New York, NY", 'The "Hub"']
+TRUTH = {
+    "zip": [["01234", "90210", "00501"][i % 3] for i in range(40)],
+    "income": [(-1) ** i * (1000.25 + 731 * i) for i in range(40)],
+    "age": [None if i == 7 else 20 + i for i in range(40)],
+    "city": [CITIES[i % 4] for i in range(40)],
+    "opened": [datetime(2024, 1 + i % 12, 1 + i % 28) for i in range(40)],
+    "member": [i % 3 == 0 for i in range(40)],
+    "y": [["yes", "no"][i % 2] for i in range(40)],
+}
+
+
+def grid(**spell):
+    """The header and rows of TRUTH, with the named columns spelled by the given functions."""
+    spell = {"opened": lambda day: f"{day:%Y-%m-%d}"} | spell
+    columns = [[spell.get(name, lambda v: v)(v) for v in TRUTH[name]] for name in TRUTH]
+    return [list(TRUTH), *map(list, zip(*columns, strict=True))]
+
+
+def text(rows=None, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n"} | dialect).writerows(rows or grid())
+    return out.getvalue()
+
+
+def german(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(tmp_path / name, **options)
+
+    return save
+
+
+def column(saved, cells, **options):
+    table = saved(text([["x", "n"], *([cell, i] for i, cell in enumerate(cells))]), **options)
+    return table.read()["x"].to_pylist(), " ".join(table.notes)
+
+
+HEADER, *ROWS = grid()
+BLANK = [""] * len(HEADER)
+FORMS = {
+    "clean": text(),
+    "windows": text(lineterminator="\r\n").encode("cp1252"),
+    "old mac": text(lineterminator="\r"),
+    "byte order mark": text().encode("utf-8-sig"),
+    "unicode text": text(delimiter="\t").encode("utf-16"),
+    "pipes": text(delimiter="|"),
+    "quoted": text(quoting=csv.QUOTE_ALL),
+    "space before quote": text(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "backslashes": text().replace('""Hub""', r"\"Hub\""),
+    "german": text(grid(income=german, opened=lambda d: f"{d:%d.%m.%Y}"), delimiter=";"),
+    "american": text(grid(income="${:,}".format, opened=lambda d: f"{d.month}/{d.day}/{d:%y}")),
+    "accountant": text(grid(income=lambda v: f"({-v})" if v < 0 else v)),
+    "month names": text(grid(opened=lambda d: f"{d:%B} {d.day}, {d.year}")),
+    "missing spelled": text(grid(age=lambda v: v or "n/a")),
+    "decomposed": text().replace("ü", "u\u0308"),
+    "padded": text(grid(city=" {} ".format, age=lambda v: f" {v or ''}")),
+    "title": text([["Loans", *BLANK[1:]], BLANK, HEADER, *ROWS]),
+    "comments": "# Exported, today\nsep=,\n\n" + text() + "Source: the bank\n",
+    "groups and units": text(
+        [["Who", "", "What", *BLANK[3:]], HEADER, ["", "EUR", "years", *BLANK[3:]], *ROWS]
+    ),
+    "blank rows": text([HEADER, *ROWS[:9], BLANK, [" "], [], *ROWS[9:], BLANK]),
+    "total": text(
+        [HEADER, *ROWS, ["Total", 1.5, 99, *BLANK[3:]], BLANK, ["As of May", *BLANK[1:]]]
+    ),
+    "trailing separator": text([HEADER, *([*row, ""] for row in ROWS)]),
+    "index column": text([["", *HEADER], *([i, *row] for i, row in enumerate(ROWS))]),
+    "header spaces": text([[f"{name} " for name in HEADER[:-1]] + ["Y"], *ROWS]),
+    "label spellings": text().replace("yes", "YES", 2).replace(",no", ",No ", 3),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_csv_gives_the_same_values(saved, form):
+    table = saved(FORMS[form], labels=["y"])
+    assert table.read().to_pydict() == TRUTH
+    assert pa.Table.from_batches(table.batches()).to_pydict() == TRUTH
+
+
+@pytest.mark.parametrize(
+    ("form", "said"),
+    [
+        ("title", "line 3"),
+        ("comments", "Source: the bank"),
+        ("groups and units", "units"),
+        ("blank rows", "3 blank rows"),
+        ("total", "Total"),
+        ("missing spelled", "'n/a' on line 9"),
+        ("label spellings", "'YES'"),
+        ("german", "decimal comma"),
+    ],
+)
+def test_nothing_is_skipped_or_retyped_in_silence(saved, form, said):
+    table = saved(FORMS[form], labels=["y"])
+    table.read()
+    assert said in " ".join(table.notes)
+
+
+def test_json_lines_array_gzip_and_parquet(saved, tmp_path):
+    records = [{k: v for k, v in zip(HEADER, row, strict=True) if v is not None} for row in ROWS]
+    records[3]["income"] = str(records[3]["income"])
+    lines = "\n".join(map(json.dumps, records))
+    pq.write_table(pa.table(TRUTH), tmp_path / "t.parquet")
+    for table in [
+        saved(lines, "t.jsonl"),
+        saved(json.dumps(records, indent=1), "t.json"),
+        saved(gzip.compress(text().encode()), "t.CSV.gz"),
+        open_table(tmp_path / "t.parquet"),
+    ]:
+        assert table.read().to_pydict() == TRUTH
+
+
+def test_workbook_with_notes_sheet_title_and_total(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Loans")
+    rows = grid(opened=lambda day: day)
+    rows[5][2] = "24"
+    for row in [[], ["Loans"], *rows, [], [None, "Total", 17]]:
+        sheet.append([None, *row])
+    book.save(tmp_path / "t.xlsx")
+    table = open_table(tmp_path / "t.xlsx", labels=["y"])
+    assert table.read().to_pydict() == TRUTH
+    assert "'Loans'" in table.notes[0]
+
+
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize(
+    ("late", "value"), [("1.5", 1.5), ("about 3", None), ("00123", "00123"), ("é", None)]
+)
+def test_a_late_cell_counts(saved, monkeypatch, late, value, small):
+    monkeypatch.setattr("statquery.files.table.SMALL_BYTES", 1 << 30 if small else 0)
+    monkeypatch.setattr("statquery.files.table.BLOCK_CELLS", 80_000)
+    monkeypatch.setattr("statquery.files.delimited.BLOCK_BYTES", 1 << 14)
+    table = saved(("x,y\n" + "7,a\n" * 30_000 + f"   \n{late},b\n").encode("cp1252"))
+    batches = list(table.batches(["x"]))
+    assert len(batches) > 1
+    assert sum(map(len, batches)) == 30_001
+    assert batches[-1]["x"][-1].as_py() == value
+    assert value == 1.5 or "line 30,003" in " ".join(table.notes)
+
+
+def test_a_late_key_and_a_late_fraction_in_json(saved, monkeypatch):
+    monkeypatch.setattr("statquery.files.jsonl.BLOCK_BYTES", 100)
+    monkeypatch.setattr("statquery.files.jsonl.KEEP_BYTES", 0)
+    table = saved('{"x": 1}\n' * 500 + '{"x": 1.5, "z": [1]}\n', "t.jsonl").read()
+    assert table.slice(499).to_pydict() == {"x": [1, 1.5], "z": [None, "[1]"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "said"),
+    [
+        ("a,b\n" + "1,2\n" * 99 + "1,2,3\n", "t.csv", "Line 101 .* 3 fields"),
+        ("a,b,c\n" + "1,2,3\n" * 99 + "1,2\n1,2,3\n", "t.csv", "Line 101 .* 2 fields"),
+        ("a,b\n" + "1,x\n" * 99 + '1,"x\n2,y\n3,z\n', "t.csv", "never closed"),
+        ("a,b\n" + "1,x\n" * 99 + '"1,x\n2,y\n3,z\n', "t.csv", "Line 101 "),
+        ('{"a": 1}\n{"a": \n', "t.jsonl", "Line 2 .* not JSON"),
+        ('{"a": 1}\n{"a": ' + "[" * 100_000 + "]" * 100_000 + "}", "t.jsonl", "Line 2 .* nests"),
+        ('{"a": 1}\n7\n', "t.jsonl", "Line 2 .* one object"),
+        ("", "t.csv", "is empty"),
+        ("PAR1", "t.parquet", "Cannot read"),
+        ("a,b\n", "t.xlsx", "as a workbook"),
+        (gzip.compress(text().encode())[:200], "t.csv.gz", "Cannot read"),
+        (np.random.default_rng(0).bytes(4000), "t.csv", "not text"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_a_broken_file_is_refused_in_one_line(saved, content, name, said):
+    with pytest.raises(StatqueryError, match=said) as caught:
+        saved(content, name).read()
+    assert "\n" not in str(caught.value)
+
+
+def test_an_ambiguous_date_is_never_guessed(saved):
+    days = ["01/02/2024", "03/04/2024"]
+    values, notes = column(saved, days)
+    assert values == days
+    assert "'01/02/2024' on line 2" in notes
+    with pytest.raises(StatqueryError, match="day first or month first"):
+        column(saved, days, kinds={"x": "date"})
+    with pytest.raises(StatqueryError, match="day first or month first"):
+        column(saved, [*days, "13/01/2024", "01/13/2024"], kinds={"x": "date"})
+
+
+@pytest.mark.parametrize(
+    ("training", "new", "kind", "value"),
+    [
+        ("13/02/2024", "01/02/2024", "date", datetime(2024, 2, 1)),
+        ("02/13/2024", "01/02/2024", "date", datetime(2024, 1, 2)),
+        ("2,5", "1,234", "number", 1.234),
+        ("1.000,5", "1.234", "number", 1234),
+        ("1,000.5", "1,234", "number", 1234),
+    ],
+)
+def test_training_settles_what_a_new_file_leaves_open(saved, training, new, kind, value):
+    spellings = saved(text([["x", "n"], [training, 1]])).spellings
+    assert column(saved, [new], kinds={"x": kind}, spellings=spellings)[0] == [value]
+
+
+def test_a_new_file_is_read_with_the_kinds_of_training(saved):
+    assert column(saved, ["90210"], kinds={"x": "category"})[0] == ["90210"]
+    assert column(saved, ["007"], kinds={"x": "number"})[0] == [7]
+    assert column(saved, ["Yes", "0"], kinds={"x": "boolean"})[0] == [True, False]
+    known = {"x": ["00501", " Private", "NA", "1"]}
+    cells = ["501", "private", "NA", "1.0", "null", "new"]
+    values, _ = column(saved, cells, kinds={"x": "category"}, categories=known)
+    assert values == ["00501", " Private", "NA", "1", None, "new"]
+    with pytest.raises(
+        StatqueryError, match="held dates in training, but here has '45288' on line 2"
+    ):
+        column(saved, ["45288"], kinds={"x": "date"})
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["NA", "DE", "FR"], ["NA", "DE", "FR"]),
+        (["NA", "north", "None"], [None, "north", "None"]),
+        (["2", "3", "4", "5more"], ["2", "3", "4", "5more"]),
+        (["1.2.10", "2.10.11"], ["1.2.10", "2.10.11"]),
+        (["12%", "0.5 %"], [0.12, 0.005]),
+        (["1 234,5", "−7", "8-", "１２"], [1234.5, -7, -8, 12]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["2024-01-31T23:30:00-01:30"], [datetime(2024, 2, 1, 1)]),
+        (
+            ["1/31/2024 12:05 AM", "31-Jan-24 1:00 pm"],
+            [datetime(2024, 1, 31, 0, 5), datetime(2024, 1, 31, 13)],
+        ),
+        (["2024/02/30"], ["2024/02/30"]),
+    ],
+)
+def test_cells(saved, cells, values):
+    assert column(saved, cells)[0] == values
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "gold"),
+    [
+        ("Yes,YES\nYes,\nno,NA\nno,No", ["Yes", "Yes", "no", "no"], ["Yes", None, None, "no"]),
+        ("1,1.0\n-1,\n+1,?", [1, -1, 1], [1, None, None]),
+        ("True,\nFalse,", ["True", "False"], [None, None]),
+        ("01,01\n02,", ["01", "02"], ["01", None]),
+        ("a,A\nb,B\nc,C", ["a", "b", "c"], ["A", "B", "C"]),
+        ("NA,EU\nAS,NA", ["NA", "AS"], ["EU", "NA"]),
+    ],
+)
+def test_labels(saved, rows, labels, gold):
+    table = saved(f"y,gold\n{rows}\n", labels=["y", "gold"])
+    assert table.read().to_pydict() == {"y": labels, "gold": gold}
+
+
+def test_many_files_are_joined_by_name(tmp_path):
+    for folder, columns in [("k=a", {"x": [1]}), ("k=b", {"z": ["q"], "x": [1.6]})]:
+        (tmp_path / folder).mkdir()
+        pq.write_table(pa.table(columns), tmp_path / folder / "part.parquet")
+    (tmp_path / "_SUCCESS.json").touch()
+    for where in (tmp_path, tmp_path / "*" / "*.parquet"):
+        table = open_table(where)
+        assert table.read().to_pydict() == {"x": [1, 1.6], "k": ["a", "b"], "z": [None, "q"]}
+        assert "lacks 'z'" in table.notes[0]
+
+
+def test_names(saved, tmp_path):
+    saved("a\n1\n", "r1.csv")
+    assert saved("a,a,A\n2,3,4\n", "r[1].csv").read().to_pylist() == [{"a": 2, "a_2": 3, "A": 4}]
+    with pytest.raises(StatqueryError, match=r"Did you mean .*r1\.csv"):
+        open_table(tmp_path / "r1.cvs")
+    with pytest.raises(StatqueryError, match="Did you mean 'income'"):
+        saved(text(), labels=["incom"])
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(st.tuples(st.floats(allow_nan=False), st.datetimes(datetime(1000, 1, 1))), min_size=1),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ",")]),
+)
+def test_any_numbers_and_dates_come_back(tmp_path_factory, rows, marks):
+    rows = [(0.5, datetime(2024, 1, 31)), *rows]
+    cells = [[repr(x).replace(".", marks[1]), f"{t:%d/%m/%Y %H:%M:%S.%f}"] for x, t in rows]
+    path = tmp_path_factory.mktemp("any") / "t.csv"
+    path.write_text(text([["x", "t"], *cells], delimiter=marks[0]))
+    assert [tuple(row.values()) for row in open_table(path).read().to_pylist()] == rows
