@@ -11,7 +11,7 @@ from statquery.theory import decision_lists, halfspaces, sq_dim
 from statquery.theory.checker import check_file
 from statquery.theory.dimension import distinct, uncorrelated
 
-PATIENCE = 12  # seconds that networkx gets for a graph
+PATIENCE = 10  # seconds that networkx gets for a graph
 CASES = [
     (halfspaces, 4, 3, ["1/4", "1/2"]),
     (decision_lists, 4, 3, ["1/4", "1/2"]),
