@@ -1,0 +1,53 @@
+"""Learn from wrong labels, wherever the data lives.
+
+Names are imported on first use, so `import statquery` loads nothing heavy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from statquery import theory as theory
+    from statquery.api.fitting import fit as fit
+    from statquery.api.model import Model as Model
+    from statquery.errors import SampleTooSmallError as SampleTooSmallError
+    from statquery.errors import StatqueryError as StatqueryError
+    from statquery.errors import StatqueryWarning as StatqueryWarning
+    from statquery.expressions import all_of as all_of
+    from statquery.expressions import any_of as any_of
+    from statquery.expressions import col as col
+    from statquery.expressions import label as label
+    from statquery.expressions import where as where
+    from statquery.oracles import Estimate as Estimate
+    from statquery.oracles import Oracle as Oracle
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "fit": "api.fitting",
+    "Model": "api.model",
+    "SampleTooSmallError": "errors",
+    "StatqueryError": "errors",
+    "StatqueryWarning": "errors",
+    "all_of": "expressions",
+    "any_of": "expressions",
+    "col": "expressions",
+    "label": "expressions",
+    "where": "expressions",
+    "Estimate": "oracles",
+    "Oracle": "oracles",
+}
+__all__ = [*_HOMES, "theory"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("theory", "sklearn"):
+        return importlib.import_module(f"statquery.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'statquery' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"statquery.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,90 @@
+"""`fit` and `oracle`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from statquery.api import textbook
+from statquery.api.assess import assess
+from statquery.api.model import Model
+from statquery.errors import StatqueryError
+from statquery.learners import registry
+from statquery.learners.fitted import Fitted, choose_folds
+from statquery.noise.model import Noise
+from statquery.oracles import Oracle, Sample
+from statquery.parallel import serial_blas
+from statquery.progress import advance, showing
+from statquery.sources.opening import open_source
+from statquery.sources.roles import Roles
+from statquery.tables.labels import class_number
+from statquery.tables.table import is_name
+
+
+def fit(
+    data: Any,
+    label: Any,
+    *,
+    model: str | Callable[..., Any] = "auto",
+    noise: Any = "auto",
+    gold: Any = None,
+    weight: Any = None,
+    group: Any = None,
+    positive: Any = None,
+    exclude: Sequence[str] = (),
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Model:
+    """Learn a model of the true labels from a table whose labels may be wrong.
+
+    Parameters
+    ----------
+    data : a pandas, Polars or Arrow table, an array, a sparse matrix, a path, glob or folder,
+        `postgres(url, table)`, or a Spark DataFrame.
+    label, gold, weight, group : a column's name or, for data in memory, an array. `gold` holds
+        checked labels for some rows. Rows of one `group` share a fold.
+    model : a learner's name, or a function `learn(oracle)`. `options` go to the learner.
+    noise : "auto", "uniform", a rate, a matrix with the true class in rows, `{class: rate}`,
+        `PositiveUnlabeled` or `RandomizedResponse`.
+    positive : the class that precision and recall speak of; by default the rarer.
+    exclude : columns that are not to be used.
+    progress : whether to show a bar on long work; by default only on a terminal.
+    """
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise StatqueryError(f"seed={seed!r} must be a whole number from 0 to 2**32 - 1.")
+    learn = _learner(model, options)
+    keep = "all" if callable(model) else "text" if model == "pattern" else "useful"
+    roles = Roles(label, gold, weight, group, exclude, keep)
+    with showing(progress), serial_blas():
+        advance("Reading")
+        with open_source(data, roles, int(seed), threads) as source:
+            oracle = Oracle(Sample(source, int(seed)))
+            rarer = int(len(source.classes) - 1 - oracle.given_counts()[::-1].argmin())
+            chosen = rarer if positive is None else class_number(positive, source.classes)
+            fitted, settled, metrics = assess(oracle, learn, noise, chosen, model == "auto")
+    return Model(
+        name=model if isinstance(model, str) else getattr(model, "__name__", "own"),
+        label=str(label) if is_name(label) else None,
+        classes=source.classes,
+        positive=source.classes.tolist()[chosen],
+        schema=source.schema.select(fitted.hypothesis.columns()),
+        hypothesis=fitted.hypothesis,
+        noise=settled,
+        metrics=metrics,
+        ledger=oracle.ledger,
+        n_rows=source.n_rows,
+        n_unlabeled=source.n_unlabeled,
+        notes=(*source.notes, *fitted.notes),
+        threads=threads,
+    )
+
+
+def _learner(model: Any, options: Mapping[str, Any]) -> Callable[[Oracle, Noise], Fitted]:
+    if callable(model):
+        return partial(textbook.run, partial(model, **options), own=True)
+    learn = registry.find(model, options)
+    if model in registry.TEXTBOOK:
+        return partial(textbook.run, learn, own=False)
+    return lambda oracle, noise: learn(oracle, choose_folds(oracle))

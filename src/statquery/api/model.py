@@ -1,0 +1,70 @@
+"""The fitted model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statquery.expressions import Hypothesis
+from statquery.noise.model import Noise
+from statquery.oracles import Estimate, Ledger
+from statquery.parallel import serial_blas, thread_map
+from statquery.sources.opening import read
+from statquery.tables.frame import Frame
+from statquery.tables.schema import Schema
+from statquery.tables.table import Table
+
+CHUNK_ROWS = 8192
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A model of the true labels, with an account of the noise and of its own quality."""
+
+    name: str
+    label: str | None
+    classes: np.ndarray
+    positive: Any
+    schema: Schema  # only the columns that the hypothesis reads
+    hypothesis: Hypothesis
+    noise: Noise
+    metrics: Mapping[str, Estimate]
+    ledger: Ledger
+    n_rows: int
+    n_unlabeled: int
+    notes: tuple[str, ...]
+    threads: int | None = None
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns it uses."""
+        return list(self.schema.inputs())
+
+    @property
+    def size(self) -> int:
+        """Its count of conditions, non-zero weights or leaves."""
+        return self.hypothesis.size
+
+    def predict(self, data: Any) -> Any:
+        """The likeliest true label of each row, in input order."""
+        return self.classes[self._map(self.hypothesis.predict, data)]
+
+    def predict_proba(self, data: Any) -> Any:
+        """The probabilities of the true classes, a column for each of `classes`."""
+        return self._map(self.hypothesis.probabilities, data)
+
+    def rules(self) -> str:
+        """Text that a person can apply by hand; for ensembles, the columns by importance."""
+        return self.hypothesis.describe(self.classes.tolist())
+
+    def _map(self, function: Callable[[Frame], np.ndarray], data: Any) -> np.ndarray:
+        frame = Table(read(data, kinds=self.schema.inputs())[0]).frame(self.schema)
+        if len(frame) <= CHUNK_ROWS:
+            return function(frame)
+
+        def chunk(start: int) -> np.ndarray:
+            return function(frame.take(slice(start, start + CHUNK_ROWS)))
+
+        with serial_blas():
+            return np.concatenate(thread_map(chunk, range(0, len(frame), CHUNK_ROWS), self.threads))

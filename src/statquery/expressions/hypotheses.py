@@ -1,0 +1,146 @@
+"""What a fitted model is: a class and its probabilities for each row."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from statquery.expressions.features import Encoding
+from statquery.expressions.scalar import Cases, Const, Expr
+from statquery.expressions.scores import EVERY_ROW, Linear, Rows, Score
+from statquery.node import Node
+from statquery.tables.frame import Frame
+
+SHOWN_COLUMNS = 20
+SCORECARD_WEIGHTS = 200
+
+
+class Hypothesis(Node):
+    def probabilities(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Of the true classes: shape (rows, classes)."""
+        raise NotImplementedError
+
+    def predict(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Class numbers."""
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def describe(self, classes: Sequence[Any]) -> str:
+        """Text that a person can apply by hand, or else the columns by importance."""
+        raise NotImplementedError
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities (rows, classes) from scores (outputs, rows)."""
+    if len(scores) == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores])
+    odds = np.exp(scores - scores.max(axis=0), dtype=float)
+    return (odds / odds.sum(axis=0)).T
+
+
+class Softmax(Hypothesis):
+    """The class of the highest score, the first on a tie; of two, the second if its score > 0."""
+
+    score: Score
+
+    def probabilities(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        return softmax(self.score.scores(frame, rows))
+
+    def predict(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        scores = self.score.scores(frame, rows)
+        return (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
+
+    @property
+    def size(self) -> int:
+        return self.score.size
+
+    def describe(self, classes: Sequence[Any]) -> str:
+        score = self.score
+        if isinstance(score, Linear) and isinstance(encoding := score.features, Encoding):
+            readable = not encoding.root.any() and encoding.limit >= 1e6
+            if readable and score.size <= SCORECARD_WEIGHTS:
+                return "\n".join(_scorecard(score, encoding, classes))
+        ranked = sorted(score.importances().items(), key=lambda pair: -pair[1])
+        if not ranked:
+            return "No column helps: every row gets the same class."
+        lines = [f"  {share:6.1%}  {name}" for name, share in ranked[:SHOWN_COLUMNS]]
+        rest = len(ranked) - SHOWN_COLUMNS
+        more = [f"  and {rest:,} more"] if rest > 0 else []
+        return "\n".join(["Columns by importance:", *lines, *more])
+
+
+def _scorecard(score: Linear, encoding: Encoding, classes: Sequence[Any]) -> Iterator[str]:
+    """Points in the columns' own units."""
+    d = len(encoding.names)
+    points = score.weights * np.append(encoding.scale, np.ones(len(encoding.extras)))[:, None]
+    base = score.bias - encoding.centre @ points[:d]
+    if len(base) == 1:
+        yield f"Predict {classes[1]!r} if the points add up to more than 0, else {classes[0]!r}:"
+    else:
+        yield "Predict the class with the most points:"
+    for k in range(len(base)):
+        if len(base) > 1:
+            yield f"{classes[k]!r}:"
+        yield f"  {base[k]:+.12g}"
+        for i in np.argsort(-np.abs(score.weights[:, k]), kind="stable"):
+            if points[i, k] and i < d:
+                blank = f"  (if missing: {encoding.centre[i]:.12g})" if encoding.centre[i] else ""
+                yield f"  {points[i, k]:+.12g} x {encoding.names[i]}{blank}"
+            elif points[i, k]:
+                yield f"  {points[i, k]:+.12g} if {encoding.name(i)}"
+
+
+class Partition(Hypothesis):
+    """`cell` sends each row to a numbered cell, which has a class and probabilities.
+
+    A rule list is `Cases` with cell numbers as results, and a tree is nested `Cases`. A condition
+    has two cells: 0 where it fails, 1 where it holds. `notes` are printed beside the cells.
+    """
+
+    cell: Expr
+    labels: np.ndarray  # (cells,) class numbers
+    table: np.ndarray  # (cells, classes)
+    notes: tuple[str, ...] = ()
+    counts_leaves: bool = False  # whether `size` counts cells, not conditions
+
+    def cells(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        chosen = frame if rows is EVERY_ROW else frame.take(rows)
+        found = (
+            self.cell.evaluate(chosen) if isinstance(self.cell, Cases) else self.cell.holds(chosen)
+        )
+        return found.astype(np.intp)
+
+    def probabilities(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        return self.table[self.cells(frame, rows)]
+
+    def predict(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        return self.labels[self.cells(frame, rows)]
+
+    @property
+    def size(self) -> int:
+        return len(self.labels) if self.counts_leaves else self.cell.size
+
+    def describe(self, classes: Sequence[Any]) -> str:
+        def outcome(cell: Any) -> str:
+            note = f"    [{self.notes[int(cell)]}]" if self.notes else ""
+            return f"{classes[self.labels[int(cell)]]!r}{note}"
+
+        def lines(cases: Cases, indent: str) -> Iterator[str]:
+            heads = [f"{'else if' if i else 'if'} {c}" for i, c in enumerate(cases.conditions)]
+            for head, result in zip([*heads, "else"], [*cases.results, cases.default], strict=True):
+                if isinstance(result, Cases):
+                    yield f"{indent}{head}:"
+                    yield from lines(result, indent + "    ")
+                else:
+                    yield f"{indent}{head}: {outcome(result.constant)}"  # type: ignore[attr-defined]
+
+        cell = self.cell
+        if isinstance(cell, Cases) and not cell.conditions:
+            cell = cell.default
+        if isinstance(cell, Const):
+            return f"always: {outcome(cell.constant)}"
+        cases = cell if isinstance(cell, Cases) else Cases((cell,), (Const(1),), Const(0))
+        return "\n".join(lines(cases, ""))

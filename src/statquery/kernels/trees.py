@@ -1,0 +1,150 @@
+"""Sending rows down trees, in the layout of `expressions.Trees`.
+
+A split is one pass over a column of bytes, which the compiler turns into vector instructions.
+"""
+
+import numpy as np
+
+from statquery.kernels.jit import kernel
+
+TILE = 4096
+
+
+@kernel
+def route(
+    codes: np.ndarray, first: int, splits: np.ndarray, members: np.ndarray, leaf: np.ndarray
+) -> None:
+    """Write the leaf of one tree for rows `first` to `first + len(leaf)`."""
+    n = len(leaf)
+    for i in range(n):
+        leaf[i] = 0
+    for s in range(1, len(splits)):
+        parent, new, code = np.uint8(splits[s, 0]), np.uint8(s), codes[splits[s, 1]][first:]
+        low, high = splits[s, 2], splits[s, 3]
+        if low <= high:
+            start, width = np.uint8(low), np.uint8(high - low)
+            for i in range(n):
+                moves = (np.uint8(code[i] - start) <= width) & (leaf[i] == parent)
+                leaf[i] = new if moves else leaf[i]
+            continue
+        bits = members[s]
+        if bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]:
+            for i in range(n):
+                member = (bits[code[i] >> 5] >> (code[i] & 31)) & 1
+                leaf[i] += np.uint8(new - parent) * (member & (leaf[i] == parent))
+        else:
+            word = bits[0]
+            for i in range(n):
+                member = np.uint32(word >> np.uint32(code[i] & 31)) & np.uint32(1)
+                moves = (member != 0) & (code[i] < 32) & (leaf[i] == parent)
+                leaf[i] = new if moves else leaf[i]
+
+
+@kernel
+def add_trees(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    outputs: np.ndarray,
+    splits: np.ndarray,
+    members: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Add each tree's leaf values to `scores[output, row]`, in order."""
+    n = scores.shape[1]
+    if n < 12:
+        _walk_trees(codes, starts, counts, outputs, splits, members, values, scores)
+        return
+    buffer = np.empty(TILE, np.uint8)
+    for first in range(0, n, TILE):
+        leaf = buffer[: min(TILE, n - first)]
+        for t in range(len(starts)):
+            own = slice(starts[t], starts[t] + counts[t])
+            route(codes, first, splits[own], members[own], leaf)
+            score, value = scores[outputs[t]][first:], values[own]
+            for i in range(len(leaf)):
+                score[i] += value[leaf[i]]
+
+
+@kernel
+def _walk_trees(
+    codes: np.ndarray,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    outputs: np.ndarray,
+    splits: np.ndarray,
+    members: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """`add_trees` row by row, for too few rows to fill a vector."""
+    for i in range(scores.shape[1]):
+        for t in range(len(starts)):
+            leaf = 0
+            for s in range(starts[t] + 1, starts[t] + counts[t]):
+                if splits[s, 0] == leaf:
+                    code = codes[splits[s, 1], i]
+                    inside = splits[s, 2] <= code <= splits[s, 3]
+                    if inside or (members[s, code >> 5] >> (code & 31)) & 1:
+                        leaf = s - starts[t]
+            scores[outputs[t], i] += values[starts[t] + leaf]
+
+
+@kernel
+def add_gradients(
+    codes: np.ndarray,
+    rows: np.ndarray,
+    gradients: np.ndarray,
+    bounds: np.ndarray,
+    splits: np.ndarray,
+    members: np.ndarray,
+    counts: np.ndarray,
+    nodes: np.ndarray,
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add the packed gradients of each growing tree t to `out[node, bin]`.
+
+    Its sample is `rows[bounds[t]:bounds[t + 1]]`. `nodes[t, leaf]` is a leaf's node, or -1 if it
+    is closed. The bins of `columns[t]` lie side by side, `sizes[column]` each.
+    """
+    n, width, most = codes.shape[1], out.shape[1], nodes.shape[1]
+    flat = out.reshape(-1)
+    leaf, kept = np.empty(n, np.uint8), np.empty(n + 1, np.uint32)
+    bases, amounts = np.empty(n + 1, np.uint32), np.empty(n + 1, np.int64)
+    for t in range(len(counts)):
+        node, chosen, is_open = nodes[t], columns[t], False
+        for s in range(counts[t]):
+            is_open |= node[s] >= 0
+        if not is_open:
+            continue
+        own = slice(t * most, t * most + counts[t])
+        route(codes, 0, splits[own], members[own], leaf)
+        sample, amount = rows[bounds[t] : bounds[t + 1]], gradients[bounds[t] : bounds[t + 1]]
+        m = np.uint64(0)
+        for r in range(len(sample)):
+            at = node[leaf[sample[r]]]
+            kept[m], bases[m], amounts[m] = sample[r], at * width, amount[r]
+            m += np.uint64(at >= 0)
+        offset, c = 0, 0
+        while c + 4 <= len(chosen):  # four columns share each row's loads
+            j0, j1, j2, j3 = chosen[c], chosen[c + 1], chosen[c + 2], chosen[c + 3]
+            x0, x1, x2, x3 = codes[j0], codes[j1], codes[j2], codes[j3]
+            h0 = flat[offset:]
+            h1 = h0[sizes[j0] :]
+            h2 = h1[sizes[j1] :]
+            h3 = h2[sizes[j2] :]
+            for r in range(np.int64(m)):
+                i, base, value = kept[r], bases[r], amounts[r]
+                h0[base + x0[i]] += value
+                h1[base + x1[i]] += value
+                h2[base + x2[i]] += value
+                h3[base + x3[i]] += value
+            offset, c = offset + sizes[j0] + sizes[j1] + sizes[j2] + sizes[j3], c + 4
+        for j in chosen[c:]:
+            x0, h0 = codes[j], flat[offset:]
+            for r in range(np.int64(m)):
+                h0[bases[r] + x0[kept[r]]] += amounts[r]
+            offset += sizes[j]

@@ -1,0 +1,45 @@
+"""The learners by name, imported on first use."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+from statquery.errors import StatqueryError, unknown
+
+# learn(oracle, folds, *, options) -> Fitted
+PRACTICAL = {
+    "auto": "boosted:learn",
+    "boosted": "boosted:learn",
+}
+
+# learn(oracle, *, options) -> Expr
+TEXTBOOK = {
+    "conjunction": "conjunction:learn",
+}
+
+
+def find(name: str, options: Mapping[str, Any]) -> Callable[..., Any]:
+    """The learner called `name`, with its `options` filled in."""
+    if not isinstance(name, str) or name not in PRACTICAL | TEXTBOOK:
+        raise unknown("model", name, PRACTICAL | TEXTBOOK)
+    module, function = (PRACTICAL | TEXTBOOK)[name].split(":")
+    family = "practical" if name in PRACTICAL else "textbook"
+    learn = getattr(importlib.import_module(f"statquery.learners.{family}.{module}"), function)
+    parameters = inspect.signature(learn).parameters.values()
+    known = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    for option in options.keys() - known:
+        if not known:
+            raise StatqueryError(f"Model {name!r} takes no options, but {option!r} was given.")
+        raise unknown(f"{name!r} option", option, known)
+    return partial(learn, **options)
+
+
+def check_option(name: str, value: Any, low: float, high: float, whole: bool = True) -> None:
+    """Refuse an option outside low..high. None, which asks for the default, passes."""
+    right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if value is not None and not (right_type and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise StatqueryError(f"{name}={value!r} must be {kind} from {low:,} to {high:,}.")

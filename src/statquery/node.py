@@ -1,0 +1,33 @@
+"""Frozen values that a model file may hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, dataclass_transform
+
+NODES: dict[str, type["Node"]] = {}
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Node:
+    """Subclasses are frozen dataclasses, compared by identity and registered by name.
+
+    Fields hold nodes, NumPy arrays, JSON scalars and tuples of those. A saved model names its
+    nodes' classes and fields, so renaming one changes the file format.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+        NODES[cls.__name__] = cls
+
+    def items(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def children(self) -> Iterator["Node"]:
+        for value in self.items().values():
+            members = value if isinstance(value, tuple) else (value,)
+            if members and isinstance(members[0], Node):
+                yield from members
+
+    def columns(self) -> list[str]:
+        """The names of the columns it reads, each once."""
+        return list(dict.fromkeys(name for child in self.children() for name in child.columns()))

@@ -1,0 +1,84 @@
+"""What every source offers, and the block executor that serves most of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from statquery.parallel import count_threads, thread_map
+from statquery.queries import Block, Query
+from statquery.tables.frame import Frame
+from statquery.tables.grid import Grid
+from statquery.tables.schema import Schema
+
+GRID_ROWS = 20_000
+POOL_WINDOWS = 12
+
+
+class Source(ABC):
+    """Labelled rows that give up only sums and unlabeled draws. Close it after use."""
+
+    schema: Schema
+    classes: np.ndarray  # sorted
+    n_rows: int  # with a label and a weight above 0
+    n_gold: int = 0
+    n_unlabeled: int = 0
+    max_weight: float = 1.0
+    is_exact: bool = False  # a distribution, not a sample from one
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def total(self, query: Query, rows: int | None = None, turn: int = 0) -> tuple[np.ndarray, int]:
+        """The query's sum over a fair sample of about `rows` rows or more, and its size.
+
+        The same `rows` and `turn` give the same sample, and other turns fresh ones, from a pool
+        of at most `POOL_WINDOWS` samples.
+        """
+
+    @abstractmethod
+    def draw(self, n: int) -> Frame:
+        """Up to `n` random rows, without their labels; the same on every call."""
+
+    def grid(self, bins: int, columns: Sequence[int] | None = None) -> Grid:
+        return Grid.of(self.draw(GRID_ROWS), bins, columns)
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever holds the rows."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class BlockSource(Source):
+    """Runs queries over blocks on threads. Any run of the blocks must be a fair sample."""
+
+    blocks: Sequence[Block]
+    threads: int | None = None
+
+    def total(self, query: Query, rows: int | None = None, turn: int = 0) -> tuple[np.ndarray, int]:
+        chosen = [self.blocks[b] for b in window(len(self.blocks), self.n_rows, rows, turn)]
+        return execute(query, chosen, self.threads), sum(map(len, chosen))
+
+
+def window(n_blocks: int, n_rows: int, rows: int | None, turn: int) -> Sequence[int]:
+    """The blocks to read for `rows` of `n_rows` rows: an even number, for two threads."""
+    count = n_blocks if rows is None else 2 * -(-rows * n_blocks // (2 * n_rows))
+    if count >= n_blocks:
+        return range(n_blocks)
+    pool = min(n_blocks, POOL_WINDOWS * count)
+    return [(turn * count + b) % pool for b in range(count)]
+
+
+def execute(query: Query, blocks: Sequence[Block], threads: int | None) -> np.ndarray:
+    """The query's sum over `blocks`, the same at any number of threads."""
+    if len(blocks) == 1:
+        return query.total(blocks)
+    threads = count_threads(threads)
+    n_shares = min(len(blocks), threads if query.exact else 16)
+    shares = [blocks[share::n_shares] for share in range(n_shares)]
+    return reduce(np.add, thread_map(query.total, shares, threads))
