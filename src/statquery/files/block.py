@@ -13,9 +13,9 @@ from statquery.files.cells import Cells, as_text, is_number
 from statquery.files.dates import TIMESTAMP, parse_dates
 from statquery.files.numbers import LEADING_ZERO, parse_numbers
 
+_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 # Missing in any column, and missing only where a number, a date or a truth value belongs.
-MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na")
-MISSING += ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#na", *_ERRORS)
 NO_VALUE = (*MISSING, "none", "nil", "missing", "unknown", "?", ".", "-", "--", "–", "—")
 TRUE = ("true", "wahr", "vrai", "verdadero", "yes", "y", "t", "1", "1.0")
 FALSE = ("false", "falsch", "faux", "falso", "no", "n", "f", "0", "0.0")

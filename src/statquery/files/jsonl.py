@@ -21,7 +21,8 @@ class JsonLines(TextPart):
     def __init__(self, path: Path, wanted: frozenset[str], notes: dict[str, None]) -> None:
         super().__init__(path, wanted, notes)
         # A key may first appear on the last line, so the names cost a pass. Keep it if it is small.
-        schemas, kept, size = [], [], 0
+        kept: list[pa.Table] = []
+        schemas, size = [], 0
         for table in self._blocks():
             schemas.append(table.schema)
             size += table.nbytes
@@ -47,7 +48,7 @@ class JsonLines(TextPart):
                     yield table
                 else:
                     yield self._table(list(self._records(block, line)))
-                line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+                line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
     def _records(self, block: str, first: int) -> Iterator[dict[str, Any]]:
         lines = block.replace("\r\n", "\n").replace("\r", "\n").split("\n")

@@ -38,12 +38,12 @@ class Workbook(Sheet):
                 names = [
                     s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
                 ]
-                sheets = [s for s in map(book.get_sheet_by_name, names) if s.height]
+                sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         except CalamineError as error:
             raise StatqueryError(
                 f"Cannot read {self.name} as a workbook ({error}). Save it again, unprotected."
             ) from error
-        if not sheets:
+        if not (sheets := [sheet for sheet in sheets if sheet.height]):
             return 0, []
         sheet = max(sheets, key=self._promise)
         if len(sheets) > 1:

@@ -1,0 +1,3 @@
+from statquery.cli import main
+
+main()

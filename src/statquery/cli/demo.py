@@ -1,0 +1,61 @@
+"""The `statquery demo` command."""
+
+from typing import Any
+
+import statquery as sq
+from statquery.cli import options as o
+from statquery.cli.terminal import aligned, answer, working
+
+FLIP_RATES = {"benign": 0.1, "malignant": 0.4}
+SPLITS = 3
+
+
+def demo(seed: o.Seed = 0, as_json: o.Json = False) -> None:
+    """Flip labels in a real table, and learn with and without the correction."""
+    with working(None):
+        facts = _experiment(seed)
+    rates = [
+        (name, f"{FLIP_RATES[name]:.0%}", f"{found:.0%}")
+        for name, found in facts["estimated"].items()
+    ]
+    errors = [(_RUNS[name], f"{error:.1%}") for name, error in facts["true_error"].items()]
+    parts = [
+        f"The Wisconsin breast cancer table has {facts['n_rows']} tumours. Some training labels "
+        f"are flipped,\nand the test labels stay true. Figures are means over {SPLITS} folds.",
+        aligned([("Labels flipped", "really", "as statquery estimates"), *rates]),
+        aligned([("Trained on", "true error"), *errors]),
+        "Now your own table: statquery fit FILE --label COLUMN",
+    ]
+    answer(as_json, facts, "\n\n".join(parts))
+
+
+_RUNS = {
+    "uncorrected": "wrong labels, taken as they are",
+    "corrected": "wrong labels, corrected (not told the rates)",
+    "clean": "true labels, for comparison",
+}
+
+
+def _experiment(seed: int) -> dict[str, Any]:
+    import numpy as np
+    from sklearn.datasets import load_breast_cancer
+
+    table = load_breast_cancer()
+    X, true = table.data, table.target_names[table.target]
+    rng = np.random.default_rng(seed)
+    flipped = rng.random(len(X)) < [FLIP_RATES[name] for name in true]
+    given = table.target_names[table.target ^ flipped]
+    fold = rng.permutation(len(X)) % SPLITS
+    runs = {"uncorrected": (given, 0), "corrected": (given, "auto"), "clean": (true, 0)}
+    mistakes, rates = dict.fromkeys(runs, 0), []
+    for test in (fold == k for k in range(SPLITS)):
+        for name, (labels, noise) in runs.items():
+            model = sq.fit(X[~test], labels[~test], noise=noise, seed=seed)
+            mistakes[name] += int((model.predict(X[test]) != true[test]).sum())
+            rates += [model.noise.rates] * (name == "corrected")
+    return {
+        "n_rows": len(X),
+        "flipped": FLIP_RATES,
+        "estimated": dict(zip(FLIP_RATES, np.mean(rates, axis=0), strict=True)),
+        "true_error": {name: count / len(X) for name, count in mistakes.items()},
+    }

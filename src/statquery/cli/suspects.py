@@ -1,0 +1,82 @@
+"""The `statquery suspects` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import statquery as sq
+from statquery.cli import options as o
+from statquery.cli.terminal import working
+from statquery.errors import StatqueryError
+
+
+def suspects(
+    data: o.Data,
+    label: o.Label,
+    out: o.Rows = None,
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="Only the N likeliest to be wrong, in order.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", min=1, help="Draw N random rows to check, for --gold.")
+    ] = None,
+    merge: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Add the `gold` column of a checked sample to the data."),
+    ] = None,
+    noise: o.Noise = "auto",
+    gold: o.Gold = None,
+    group: o.Group = None,
+    exclude: o.Exclude = None,
+    table: o.Table = None,
+    seed: o.Seed = 0,
+    threads: o.Threads = None,
+    verbatim: o.Verbatim = False,
+    progress: o.Progress = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the labels that are probably wrong, or draw rows to check.
+
+    Adds the columns given, suggested, p_wrong and flagged. To measure the noise, check a random
+    sample and not the suspects: fill in its column `gold`, and merge that back.
+
+    \b
+    statquery suspects loans.csv --label defaulted --top 50
+    statquery suspects loans.csv --label defaulted --sample 200 --out check.xlsx
+    statquery suspects loans.csv --label defaulted --merge check.xlsx --out checked.csv
+    """
+    from statquery.cli import checking
+    from statquery.cli.rows import Output, open_rows
+
+    if sum(choice is not None for choice in (top, sample, merge)) > 1:
+        raise StatqueryError("Give only one of --top, --sample and --merge.")
+    o.check_out(out, data, merge)
+    output, source = Output(out, as_json, verbatim), o.source(data, table)
+    facts: dict[str, Any] = {}
+    with working(progress):
+        rows = open_rows(source, labels=[label])
+        blocks = checking.numbered(rows.rows([label], output.has_types))
+        if sample is not None:
+            output.write([checking.sample(blocks, sample, seed, output)])
+            text = "Fill in the column `gold` with the true labels, then pass the file to --merge."
+        elif merge is not None:
+            output.write(checking.merged(blocks, merge, label, output))
+            text = "Pass it to fit, evaluate or suspects with --gold gold."
+        else:
+            arguments = {"gold": gold, "group": group, "exclude": exclude or (), "seed": seed}
+            found = sq.suspects(
+                source,
+                label,
+                noise=o.parse_noise(noise),
+                threads=threads,
+                progress=progress,
+                **arguments,
+            )
+            output.write(checking.judged(blocks, found, top, output))
+            facts = {"flagged": found["flagged"].sum(), "expected_wrong": found["p_wrong"].sum()}
+            text = (
+                f"Flagged {facts['flagged']:,} of {len(found):,} labels. "
+                f"About {facts['expected_wrong']:,.0f} are wrong in all."
+            )
+    output.close(rows.notes, facts, text)
