@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from statquery import theory as theory
     from statquery.api.fitting import fit as fit
     from statquery.api.model import Model as Model
+    from statquery.api.model import load as load
     from statquery.errors import SampleTooSmallError as SampleTooSmallError
     from statquery.errors import StatqueryError as StatqueryError
     from statquery.errors import StatqueryWarning as StatqueryWarning
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "api.fitting",
     "Model": "api.model",
+    "load": "api.model",
     "SampleTooSmallError": "errors",
     "StatqueryError": "errors",
     "StatqueryWarning": "errors",

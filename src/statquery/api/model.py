@@ -1,11 +1,13 @@
 """The fitted model."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from statquery.api import storage
 from statquery.expressions import Hypothesis
 from statquery.noise.model import Noise
 from statquery.oracles import Estimate, Ledger
@@ -58,6 +60,10 @@ class Model:
         """Text that a person can apply by hand; for ensembles, the columns by importance."""
         return self.hypothesis.describe(self.classes.tolist())
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a versioned data file for `load`. A kill leaves the old file or the new one."""
+        storage.save(self, path)
+
     def _map(self, function: Callable[[Frame], np.ndarray], data: Any) -> np.ndarray:
         frame = Table(read(data, kinds=self.schema.inputs())[0]).frame(self.schema)
         if len(frame) <= CHUNK_ROWS:
@@ -68,3 +74,8 @@ class Model:
 
         with serial_blas():
             return np.concatenate(thread_map(chunk, range(0, len(frame), CHUNK_ROWS), self.threads))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model that `Model.save` wrote. The file is checked in full, and runs no code."""
+    return storage.load(path, Model)
