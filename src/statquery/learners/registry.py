@@ -11,7 +11,9 @@ from statquery.errors import StatqueryError, unknown
 
 # learn(oracle, folds, *, options) -> Fitted
 PRACTICAL = {
-    "auto": "boosted:learn",
+    "auto": "auto:learn",
+    "kernel": "kernel:learn",
+    "linear": "linear:learn",
     "boosted": "boosted:learn",
 }
 
