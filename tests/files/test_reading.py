@@ -274,6 +274,10 @@ def test_labels(saved, rows, labels, gold):
     assert table.read().to_pydict() == {"y": labels, "gold": gold}
 
 
+def test_a_blank_in_the_only_column_is_a_missing_value(saved):
+    assert saved('x\n1.5\n\n""\n2\n\n').read()["x"].to_pylist() == [1.5, None, None, 2]
+
+
 def test_many_files_are_joined_by_name(tmp_path):
     for folder, columns in [("k=a", {"x": [1]}), ("k=b", {"z": ["q"], "x": [1.6]})]:
         (tmp_path / folder).mkdir()

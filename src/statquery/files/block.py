@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from statquery.files.cells import Cells, as_text, is_number
 from statquery.files.dates import TIMESTAMP, parse_dates
-from statquery.files.numbers import LEADING_ZERO, parse_numbers
+from statquery.files.numbers import LEADING_ZERO, POINT, parse_numbers
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 # Missing in any column, and missing only where a number, a date or a truth value belongs.
@@ -130,7 +130,10 @@ class Block:
             traits = ["filled", *(f"not {k}" for k in ("number", "date", "boolean") if k != kind)]
             traits += ["true or false"] * (kind == "boolean")
             if kind == "number" and not pa.types.is_integer(self.plain.type):
-                traits += ["fraction", *["decimal point"] * (self.cells.type == pa.string())]
+                traits += [
+                    "fraction",
+                    POINT if self.cells.type == pa.string() else "stored fraction",
+                ]
             counts.update(dict.fromkeys(traits, filled))
             found.first = dict.fromkeys(traits, (row, str(self.cells[row].as_py())))
         return found

@@ -23,7 +23,7 @@ def parse_dates(folded: pa.Array) -> dict[str, pa.Array]:
 
     A time with a zone is moved to UTC. Two-digit years run from 1969 to 2068.
     """
-    found = pc.extract_regex(folded, _DATE)
+    found = pc.extract_regex(folded, _DATE) if folded.null_count < len(folded) else folded
     if found.null_count == len(found):
         return dict.fromkeys([DAY_FIRST, MONTH_FIRST], pa.nulls(len(found), TIMESTAMP))
     text = {f.name: pc.struct_field(found, f.name).fill_null("") for f in found.type}

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from statquery.files.part import BLOCK_BYTES, BLOCK_CELLS, TextPart
 from statquery.files.paths import FORMATS, suffix_of
 
 MAX_CELL_CHARACTERS = 1 << 24
+_DECIMALS = re.compile(r"[-+.\deE ]*", re.ASCII)
+_SURE = re.compile(r"\.(\d\d?|\d{4,})\b|\b0\.")  # a point that cannot mark thousands
 
 
 class Delimited(TextPart, Sheet):
@@ -24,7 +26,7 @@ class Delimited(TextPart, Sheet):
         super().__init__(path, wanted, notes)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         self._find_dialect()
-        head = list(islice(self._records(), HEAD_ROWS))
+        self.head = head = list(islice(self._records(), HEAD_ROWS))
         lengths = Counter(len(row) for _, row in head if len(row) > 1)
         self.lay_out(head, max(lengths, key=lambda n: (lengths[n], n), default=None))
 
@@ -65,7 +67,8 @@ class Delimited(TextPart, Sheet):
     def _rows(self, skip: int = 0) -> Iterator[tuple[int, Row]]:
         """The records below the header, each as wide as the header."""
         width = len(self.schema)
-        records = ((line, row) for line, row in self._records() if line > self.start and row)
+        records = ((line, row) for line, row in self._records() if line > self.start)
+        records = (record for record in records if record[1] or width == 1)
         for line, row in islice(records, skip, None):
             if len(row) == width:
                 yield line, row
@@ -83,26 +86,49 @@ class Delimited(TextPart, Sheet):
                 )
 
     def numbers(self) -> Iterator[int]:
-        return (line for line, row in self._rows() if filled(row))
+        return (line for line, row in self._rows() if filled(row) or len(row) == 1)
 
     def tables(self, columns: Sequence[str], whole: bool) -> Iterator[pa.Table]:
+        return self._closed(self.body(self._blocks(whole)))
+
+    def _closed(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """An open quote in the last column takes in the rest of the file, yet looks like a row."""
         table, rows = None, 0
-        for table in self.body(self._blocks(whole)):
+        for table in tables:
             rows += len(table)
             yield table
-        # An open quote in the last column takes in the rest of the file, yet the row looks whole.
-        last = (table.columns[-1][-1].as_py() or "") if table else ""
+        last = str(table.columns[-1][-1].as_py()) if table else ""
         if last.endswith(("\n", "\r")) and last.count(self.separator) >= len(self.schema) - 1:
             raise StatqueryError(
                 f"A quote before {shown(last)} in row {rows:,} of {self.name} is never closed. "
                 "Close or remove it."
             )
 
+    def at_once(self, numeric: Collection[str]) -> pa.Table | None:
+        rows = [
+            row for line, row in self.head if line > self.start and len(row) == len(self.schema)
+        ]
+        decimals = {
+            name: pa.float64()
+            for name, cells in zip(self.schema.names, zip(*rows, strict=True), strict=False)
+            if name in numeric
+            and _DECIMALS.fullmatch(text := " ".join(cells))
+            and _SURE.search(text)
+        }
+        if self.padded or not decimals:
+            return None
+        types = dict.fromkeys(self.schema.names, pa.string()) | decimals
+        try:
+            blocks = list(self._closed(self.body(self._regular_blocks(True, pa.schema(types)))))
+        except pa.ArrowInvalid:
+            return None
+        return pa.concat_tables(blocks)
+
     def _blocks(self, whole: bool) -> Iterator[pa.Table]:
         done = 0
         if not self.padded:
             try:
-                for table in self._regular_blocks(whole):
+                for table in self._regular_blocks(whole, self.schema):
                     done += len(table)
                     yield table
                 return
@@ -113,7 +139,7 @@ class Delimited(TextPart, Sheet):
             cells = [[cell or None for cell in column] for column in zip(*block, strict=True)]
             yield pa.table(cells, schema=self.schema)
 
-    def _regular_blocks(self, whole: bool) -> Iterator[pa.Table]:
+    def _regular_blocks(self, whole: bool, types: pa.Schema) -> Iterator[pa.Table]:
         options = (
             pa.csv.ReadOptions(
                 skip_rows=self.start,
@@ -126,10 +152,9 @@ class Delimited(TextPart, Sheet):
                 quote_char=self.quote,
                 escape_char=self.escape,
                 newlines_in_values=True,
+                ignore_empty_lines=len(types) > 1,
             ),
-            pa.csv.ConvertOptions(
-                column_types=self.schema, null_values=[""], strings_can_be_null=True
-            ),
+            pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
         )
         if whole:
             yield pa.csv.read_csv(self.bytes(), *options)

@@ -126,8 +126,9 @@ class Sheet(Part):
             self.note(f"Skipped {blank:,} blank row{'s' * (blank > 1)} of {self.name}.")
 
     def _without_footer(self, table: pa.Table) -> pa.Table:
-        if table.num_columns < 2:
-            return table
+        if table.num_columns == 1:  # here a blank row is a missing value, except at the end
+            ends = pc.indices_nonzero(table.column(0).is_valid())
+            return table.slice(0, ends[-1].as_py() + 1 if len(ends) else 0)
         tail = table.slice(max(0, len(table) - 8))
         columns = [[cell or "" for cell in as_text(cells).to_pylist()] for cells in tail.columns]
         rows = list(zip(*columns, strict=True))
@@ -155,6 +156,8 @@ def _is_total(row: Row, table: pa.Table) -> bool:
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
+    if table.num_columns == 1:
+        return table
     blank = None
     for cells in table.columns:
         empty = cells.is_null()

@@ -26,6 +26,8 @@ def _pattern(mark: str, group: str) -> str:
 
 def parse_numbers(folded: pa.Array) -> dict[str, pa.Array]:
     """The value of each text under either decimal mark, or null where it is no such number."""
+    if folded.null_count == len(folded):
+        return dict.fromkeys([POINT, COMMA], pa.nulls(len(folded), pa.float64()))
     for pattern, replacement in _REWRITES:
         folded = pc.replace_substring_regex(folded, pattern, replacement)
     values = {}

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +35,10 @@ class Part(ABC):
     @abstractmethod
     def tables(self, columns: Sequence[str], whole: bool) -> Iterator[pa.Table]:
         """The cells of at least `columns`, in blocks, or in as few as can be if `whole`."""
+
+    def at_once(self, numeric: Collection[str]) -> pa.Table | None:
+        """All cells, if it is quicker to read the decimals among `numeric` without their text."""
+        return None
 
     def lies_in(self, folders: Path) -> None:
         """Take the columns Spark and Hive keep in folder names, as in `year=2024/a.parquet`."""

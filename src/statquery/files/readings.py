@@ -193,7 +193,9 @@ class Judge:
     def _spellings_elsewhere(self, kind: str) -> list[str]:
         columns = [found.counts for found in self.evidence.values()]
         alike = [counts for counts in columns if _few(counts[f"not {kind}"], counts["filled"])]
-        return [spelling for spelling in _SPELLINGS[kind] if any(c[spelling] for c in alike)]
+        found = {trait for counts in alike for trait in +counts}
+        found |= {POINT} if self.separator and "stored fraction" in found else set()
+        return [spelling for spelling in _SPELLINGS[kind] if spelling in found]
 
     def _example(self, name: str, trait: str) -> str:
         row, text = self.evidence[name].first[trait]

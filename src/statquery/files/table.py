@@ -90,7 +90,7 @@ class FileTable:
 
     def read(self) -> pa.Table:
         """All rows, typed. Missing values are null."""
-        cells = self._whole if self._is_small else self._read_whole()
+        cells = self._at_once() or (self._whole if self._is_small else self._read_whole())
         blocks = self._blocks(cells, self.names)
         self._settle(blocks)
         return self._typed(blocks)
@@ -151,6 +151,14 @@ class FileTable:
     @cached_property
     def _whole(self) -> pa.Table:
         return self._read_whole()
+
+    def _at_once(self) -> pa.Table | None:
+        if len(self._parts) > 1 or self._plan is not None:
+            return None
+        others = {name for name, kind in self._training.kinds.items() if kind != "number"}
+        numeric = self._stored.keys() - others - set(self._labels)
+        with reading(self.paths[0]):
+            return self._parts[0].at_once({self._stored[name] for name in numeric})
 
     def _read_whole(self) -> pa.Table:
         return pa.concat_tables(self._cells(self._schema.names, whole=True))

@@ -26,7 +26,7 @@ class Workbook(Sheet):
         self.table = self._table(self.rows)
         # Blank rows and a footer are gone now, and no longer make text of a column of numbers.
         kept = sum(map(len, self.body([self.table])))
-        rows = [row for row in self.rows if _has_cells(row)][:kept]
+        rows = [row for row in self.rows if _has_cells(row) or len(row) == 1][:kept]
         self.table = self.table if len(rows) == len(self.rows) else self._table(rows)
         self.schema = self.table.schema
 
