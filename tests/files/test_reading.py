@@ -226,6 +226,7 @@ def test_a_new_file_is_read_with_the_kinds_of_training(saved):
     assert column(saved, ["90210"], kinds={"x": "category"})[0] == ["90210"]
     assert column(saved, ["007"], kinds={"x": "number"})[0] == [7]
     assert column(saved, ["Yes", "0"], kinds={"x": "boolean"})[0] == [True, False]
+    assert column(saved, ["1", "0"], kinds={"x": "boolean"})[0] == [True, False]
     known = {"x": ["00501", " Private", "NA", "1"]}
     cells = ["501", "private", "NA", "1.0", "null", "new"]
     values, _ = column(saved, cells, kinds={"x": "category"}, categories=known)
@@ -242,6 +243,7 @@ def test_a_new_file_is_read_with_the_kinds_of_training(saved):
         (["NA", "DE", "FR"], ["NA", "DE", "FR"]),
         (["NA", "north", "None"], [None, "north", "None"]),
         (["2", "3", "4", "5more"], ["2", "3", "4", "5more"]),
+        (["NA", "1", "?", "2.5"], [None, 1, None, 2.5]),
         (["1.2.10", "2.10.11"], ["1.2.10", "2.10.11"]),
         (["12%", "0.5 %"], [0.12, 0.005]),
         (["1 234,5", "−7", "8-", "１２"], [1234.5, -7, -8, 12]),

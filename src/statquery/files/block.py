@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ TRUE = ("true", "wahr", "vrai", "verdadero", "yes", "y", "t", "1", "1.0")
 FALSE = ("false", "falsch", "faux", "falso", "no", "n", "f", "0", "0.0")
 _PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
 # A quick sieve, which spares identifiers and prose the parsers.
-_FIGURES = r"^([a-z]{3,9}[-/,. ]+){0,2}[-+−–($€£¥₹., ]*\d.{0,60}$|^[-+−]?(inf|infinity|∞)$"
+_FIGURES = r"^([a-z]+[-/,. ]+){0,2}[-+−–($€£¥₹., ]*\d|^[-+−]?(inf|infinity|∞)$"
+_GAPS = ("NA", "N/A", "NULL", "null", "?", "\\N")
 _PROBE = 200
 
 
@@ -57,9 +59,10 @@ def _remembered(compute: Callable[[Any], Any]) -> Any:
 class Block:
     """Some cells of one column. Whatever is not plain is parsed once per distinct text."""
 
-    def __init__(self, cells: Cells, declared: bool = False) -> None:
+    def __init__(self, cells: Cells, may_be_plain: bool = True) -> None:
         self.cells = cells
-        self.plain = None if declared else self._plain()
+        self.gaps: Cells | None = None  # where plain cells say NA
+        self.plain = self._plain() if may_be_plain else None
 
     def _plain(self) -> Cells | None:
         """The cells as numbers, dates or truth values, if a program wrote them all as such."""
@@ -72,6 +75,11 @@ class Block:
             return None
         head = cells.slice(0, _PROBE).drop_null()
         head = head if len(head) else cells.drop_null().slice(0, _PROBE)
+        if not any(text[-1:].isdigit() for text in head.slice(0, 8).to_pylist()):
+            return None
+        if pc.any(gaps := pc.is_in(head, _array(_GAPS))).as_py():
+            self.gaps = pc.is_in(cells, _array(_GAPS))
+            cells, head = pc.if_else(self.gaps, None, cells), head.filter(pc.invert(gaps))
         for target in (pa.int64(), pa.float64(), TIMESTAMP):
             # A cast that fails is slow, so the head goes first.
             if _cast(head, target) is not None and (values := _cast(cells, target)) is not None:
@@ -88,10 +96,10 @@ class Block:
         return self._encoded.dictionary
 
     @_remembered
-    def weights(self) -> pa.Array:
+    def weights(self) -> np.ndarray:
         """How many cells hold each distinct text."""
         codes = self._encoded.indices.drop_null().to_numpy()
-        return pa.array(np.bincount(codes, minlength=len(self.distinct)))
+        return np.bincount(codes, minlength=len(self.distinct))
 
     def spread(self, values: pa.Array) -> pa.Array:
         """From a value per distinct text to a value per cell."""
@@ -113,30 +121,37 @@ class Block:
         return {"number": parse_numbers(short), "date": parse_dates(short), "boolean": {"": truth}}
 
     def among(self, words: tuple[str, ...]) -> pa.Array:
-        return pc.is_in(self.folded, pa.array(words))
+        return pc.is_in(self.folded, _array(words))
 
     def evidence(self) -> Evidence:
-        counts = Counter(rows=len(self.cells))
-        found = Evidence(counts)
+        found = Evidence(Counter(rows=len(self.cells)))
         if self.plain is None:
-            for trait, mask in self._traits().items():
-                if count := pc.sum(self.weights.filter(mask)).as_py():
-                    code = pc.index(mask, True).as_py()
-                    row = pc.index(self._encoded.indices, code).as_py()
-                    counts[trait], found.first[trait] = count, (row, self.distinct[code].as_py())
-        elif filled := len(self.cells) - self.cells.null_count:
-            kind = kind_of(self.plain.type)
-            row = pc.index(self.cells.is_valid(), True).as_py() if self.cells.null_count else 0
-            traits = ["filled", *(f"not {k}" for k in ("number", "date", "boolean") if k != kind)]
-            traits += ["true or false"] * (kind == "boolean")
-            if kind == "number" and not pa.types.is_integer(self.plain.type):
-                traits += [
-                    "fraction",
-                    POINT if self.cells.type == pa.string() else "stored fraction",
-                ]
-            counts.update(dict.fromkeys(traits, filled))
-            found.first = dict.fromkeys(traits, (row, str(self.cells[row].as_py())))
+            codes = self._encoded.indices.fill_null(-1).to_numpy()
+            # Texts are numbered as they first appear, so the running maximum finds each one's row.
+            newest = np.maximum.accumulate(codes)
+            for trait, flags in self._traits().items():
+                if flags.true_count:
+                    mask = flags.to_numpy(zero_copy_only=False)
+                    row = int(newest.searchsorted(codes.dtype.type(mask.argmax())))
+                    self._record(found, [trait], int(self.weights[mask].sum()), row)
+        elif filled := len(self.plain) - self.plain.null_count:
+            row = pc.index(self.plain.is_valid(), True).as_py() if self.plain.null_count else 0
+            self._record(found, self._plain_traits(self.plain.type), filled, row)
+            if self.gaps is not None:
+                count, row = pc.sum(self.gaps).as_py(), pc.index(self.gaps, True).as_py()
+                self._record(found, ["no value", "missing"], count, row)
         return found
+
+    def _record(self, found: Evidence, traits: list[str], count: int, row: int) -> None:
+        found.counts.update(dict.fromkeys(traits, count))
+        found.first.update(dict.fromkeys(traits, (row, str(self.cells[row].as_py()))))
+
+    def _plain_traits(self, plain: pa.DataType) -> list[str]:
+        kind = kind_of(plain)
+        traits = ["filled", *(f"not {k}" for k in ("number", "date", "boolean") if k != kind)]
+        if kind == "number" and not pa.types.is_integer(plain):
+            traits += ["fraction", POINT if self.cells.type == pa.string() else "stored fraction"]
+        return traits + ["true or false"] * (kind == "boolean")
 
     def _traits(self) -> dict[str, pa.Array]:
         empty = self.among(NO_VALUE)
@@ -163,6 +178,11 @@ class Block:
                 traits[other] = pc.and_(b.is_valid(), a.is_null())
                 traits[f"either {kind}"] = pc.not_equal(a, b).fill_null(False)
         return traits
+
+
+@cache
+def _array(words: tuple[str, ...]) -> pa.Array:
+    return pa.array(words, pa.string())
 
 
 def kind_of(plain: pa.DataType) -> str:

@@ -37,7 +37,7 @@ class Labels:
 
 def count_labels(name: str, block: Block, seen: Counter[str]) -> None:
     if len(block.distinct) <= MAX_DISTINCT:
-        seen.update(dict(zip(block.distinct.to_pylist(), block.weights.to_pylist(), strict=True)))
+        seen.update(dict(zip(block.distinct.to_pylist(), block.weights.tolist(), strict=True)))
     if max(len(seen), len(block.distinct)) > MAX_DISTINCT:
         raise StatqueryError(
             f"Column {name!r} has over {MAX_DISTINCT:,} different values, so it is continuous or "

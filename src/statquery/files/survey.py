@@ -45,7 +45,8 @@ class Survey:
         return not self.declared or (expected and is_text(self.types[name]))
 
     def add(self, blocks: Mapping[str, Block]) -> None:
-        found = each(Block.evidence, [blocks[name] for name in self.evidence])
+        open_blocks = [blocks[name] for name in self.evidence]
+        found = each(Block.evidence, open_blocks, len(open_blocks[0].cells) if open_blocks else 0)
         for total, more in zip(self.evidence.values(), found, strict=True):
             total.add(more)
         for name in self.labels:
@@ -70,8 +71,10 @@ class Survey:
         )
 
 
-def each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Arrow lets go of the interpreter, so columns convert side by side."""
+def each(job: Callable[[Any], Any], items: Iterable[Any], rows: int) -> list[Any]:
+    """Arrow lets go of the interpreter, so long columns convert side by side."""
+    if rows < 20_000:
+        return list(map(job, items))
     pool = ThreadPoolExecutor(pa.cpu_count())
     try:
         return list(pool.map(job, items))

@@ -180,12 +180,15 @@ class FileTable:
             yield schema.empty_table()
 
     def _blocks(self, cells: pa.Table, names: Sequence[str]) -> dict[str, Block]:
-        blocks = each(lambda name: Block(cells[self._stored[name]], self._declared), names)
-        return dict(zip(names, blocks, strict=True))
+        def block(name: str) -> Block:
+            worded = name in self._labels or self._training.kinds.get(name) == "boolean"
+            return Block(cells[self._stored[name]], not (worded or self._declared))
+
+        return dict(zip(names, each(block, names, len(cells)), strict=True))
 
     def _typed(self, blocks: Mapping[str, Block]) -> pa.Table:
-        plan = self._settle()
-        columns = each(lambda name: plan.readings[name](blocks[name]), blocks)
+        plan, rows = self._settle(), max((len(b.cells) for b in blocks.values()), default=0)
+        columns = each(lambda name: plan.readings[name](blocks[name]), blocks, rows)
         for name in blocks:
             self._notes.update(dict.fromkeys(plan.notes.get(name, ())))
         return pa.table(columns, names=list(blocks))
