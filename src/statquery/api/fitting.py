@@ -8,6 +8,7 @@ from typing import Any
 from statquery.api import textbook
 from statquery.api.assess import assess
 from statquery.api.model import Model
+from statquery.api.reading import named_categories
 from statquery.errors import StatqueryError
 from statquery.learners import registry
 from statquery.learners.fitted import Fitted, choose_folds
@@ -78,6 +79,8 @@ def fit(
         n_unlabeled=source.n_unlabeled,
         notes=(*source.notes, *fitted.notes),
         threads=threads,
+        spellings=source.spellings,
+        categories=named_categories(source.schema, fitted.hypothesis),
     )
 
 

@@ -1,18 +1,20 @@
 """The fitted model."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from statquery.api import storage
+from statquery.errors import StatqueryWarning
 from statquery.expressions import Hypothesis
 from statquery.noise.model import Noise
 from statquery.oracles import Estimate, Ledger
 from statquery.parallel import serial_blas, thread_map
-from statquery.sources.opening import read
+from statquery.sources.opening import is_path, read
 from statquery.tables.frame import Frame
 from statquery.tables.schema import Schema
 from statquery.tables.table import Table
@@ -37,11 +39,19 @@ class Model:
     n_unlabeled: int
     notes: tuple[str, ...]
     threads: int | None = None
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def features(self) -> list[str]:
         """The names of the columns it uses."""
         return list(self.schema.inputs())
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How `files.open_table` is to read a file to predict on."""
+        kinds = self.schema.inputs()
+        return {"kinds": kinds, "spellings": self.spellings, "categories": self.categories}
 
     @property
     def size(self) -> int:
@@ -65,7 +75,10 @@ class Model:
         storage.save(self, path)
 
     def _map(self, function: Callable[[Frame], np.ndarray], data: Any) -> np.ndarray:
-        frame = Table(read(data, kinds=self.schema.inputs())[0]).frame(self.schema)
+        table, notes = read(data, **self.reading) if is_path(data) else (data, [])
+        if notes:
+            warnings.warn(" ".join(notes), StatqueryWarning, stacklevel=3)
+        frame = Table(table).frame(self.schema)
         if len(frame) <= CHUNK_ROWS:
             return function(frame)
 

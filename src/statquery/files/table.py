@@ -189,7 +189,8 @@ class FileTable:
     def _typed(self, blocks: Mapping[str, Block]) -> pa.Table:
         plan, rows = self._settle(), max((len(b.cells) for b in blocks.values()), default=0)
         columns = each(lambda name: plan.readings[name](blocks[name]), blocks, rows)
-        for name in blocks:
+        kinds = self._training.kinds  # if given, nothing is made of the other columns
+        for name in (n for n in blocks if not kinds or n in kinds or n in self._labels):
             self._notes.update(dict.fromkeys(plan.notes.get(name, ())))
         return pa.table(columns, names=list(blocks))
 

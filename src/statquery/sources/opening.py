@@ -1,7 +1,7 @@
 """From whatever a user passes as `data` to a source."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from statquery.sources.memory import MemorySource
@@ -14,20 +14,24 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def read(
-    data: Any, labels: Sequence[Any] = (), kinds: Mapping[str, str] | None = None
-) -> tuple[Any, list[str]]:
+def open_file(path: Any, labels: Sequence[Any] = (), **training: Any) -> Any:
+    from statquery.files import open_table
+
+    return open_table(path, labels=[str(name) for name in labels if is_name(name)], **training)
+
+
+def read(data: Any, labels: Sequence[Any] = (), **training: Any) -> tuple[Any, list[str]]:
     """`data` as a table in memory, with notes on how a file was read."""
     if not is_path(data):
         return data, []
-    from statquery.files import open_table
-
-    file = open_table(data, labels=[str(name) for name in labels if is_name(name)], kinds=kinds)
+    file = open_file(data, labels, **training)
     return file.read(), list(file.notes)
 
 
 def open_source(data: Any, roles: Roles, seed: int = 0, threads: int | None = None) -> Source:
-    table, notes = read(data, labels=(roles.label, roles.gold))
-    source = MemorySource(table, roles, seed, threads)
-    source.notes = [*notes, *source.notes]
+    if not is_path(data):
+        return MemorySource(data, roles, seed, threads)
+    file = open_file(data, (roles.label, roles.gold))
+    source = MemorySource(file.read(), roles, seed, threads)
+    source.notes, source.spellings = [*file.notes, *source.notes], file.spellings
     return source

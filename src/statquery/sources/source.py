@@ -1,7 +1,7 @@
 """What every source offers, and the block executor that serves most of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Self
 
@@ -28,6 +28,7 @@ class Source(ABC):
     max_weight: float = 1.0
     is_exact: bool = False  # a distribution, not a sample from one
     notes: Sequence[str] = ()
+    spellings: Mapping[str, str] = {}  # of dates and numbers, if the rows came from text files
 
     @abstractmethod
     def total(self, query: Query, rows: int | None = None, turn: int = 0) -> tuple[np.ndarray, int]:
