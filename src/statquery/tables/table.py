@@ -63,7 +63,7 @@ class Table:
         if not self.named:
             return to_values(self.data[:, position])
         if _is(self.data, "pyarrow", "Table"):
-            return to_values(self.data.column(position))
+            return to_values(self.data.column(int(position)))
         return to_values(self.data[self.data.columns[position]])
 
     def role(self, what: str, given: Any) -> Values:
