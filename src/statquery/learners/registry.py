@@ -15,6 +15,8 @@ PRACTICAL = {
     "kernel": "kernel:learn",
     "linear": "linear:learn",
     "boosted": "boosted:learn",
+    "rules": "readable.rules:learn",
+    "tree": "readable.tree:learn",
 }
 
 # learn(oracle, *, options) -> Expr

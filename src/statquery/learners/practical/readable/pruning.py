@@ -1,0 +1,64 @@
+"""What trees and rule lists share: grow on every fold, prune on held-out rows, then report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from statquery.expressions import Expr, Partition
+from statquery.learners.fitted import Fitted
+from statquery.learners.practical.readable.search import Asking, Search
+from statquery.oracles import Oracle
+from statquery.queries import split_parts
+from statquery.queries.likelihood import Folds
+
+PRICES = 2.0 ** np.arange(0, 8.5, 0.5)  # in log-likelihood, of one condition
+RESERVED_ONE_IN = 10
+NEAR_ENOUGH = 1.0  # a smaller model wins if its held-out log-likelihood is this close
+
+
+class Grown(ABC):
+    """A model grown too large, on its training rows."""
+
+    @abstractmethod
+    def regions(self) -> Sequence[Expr]:
+        """The regions on whose held-out counts it is judged."""
+
+    @abstractmethod
+    def judge(self, counts: np.ndarray) -> np.ndarray:
+        """For each of `PRICES`, the log-likelihood of `counts` once it is pruned at that price."""
+
+    @abstractmethod
+    def pruned(self, price: int) -> tuple[Partition, Sequence[Expr]]:
+        """The model at `PRICES[price]`, and each cell's region."""
+
+
+Grow = Callable[[Search, np.ndarray], Asking[Grown]]
+
+
+def grow_and_prune(oracle: Oracle, folds: Folds, grow: Grow, size: int) -> Fitted:
+    """A tenth of the rows takes no part in any choice, and measures the cells' precision."""
+    reserved = split_parts(oracle.parts, RESERVED_ONE_IN)[-1]
+    free = oracle.parts & ~reserved
+    training = [*(free & ~held for held in folds.held_out), free]
+    search = Search(oracle, None, size)
+    columns = np.arange(len(search.grid.names))
+    *grown, final = search.together(lambda i: grow(search, columns), training, "Growing")
+    held_out = search.counts([g.regions() for g in grown], [free & h for h in folds.held_out])
+    fit = np.sum([g.judge(counts) for g, counts in zip(grown, held_out, strict=True)], axis=0)
+    price = int(np.flatnonzero(fit >= fit.max() - NEAR_ENOUGH)[-1])
+    stand_ins = tuple(g.pruned(price)[0] for g in grown)
+    return Fitted(_reported(search, *final.pruned(price), reserved), folds, stand_ins)
+
+
+def _reported(search: Search, model: Partition, cells: Sequence[Expr], reserved: int) -> Partition:
+    everywhere, unseen = search.given(cells, [search.oracle.parts, reserved])
+    coverage = everywhere[:, 0].sum(axis=1) / everywhere[:, 0].sum()
+    notes = []
+    for share, (counts, squares), k in zip(coverage, unseen, model.labels, strict=True):
+        precision = "not measured"
+        if squares.any():
+            value, low, high = search.evidence.precision(counts, squares.sum(), k)
+            precision = f"{value:.0%} ({np.floor(100 * low):.0f}% to {np.ceil(100 * high):.0f}%)"
+        notes.append(f"covers {share:.{1 if share >= 0.001 else 3}%}, precision {precision}")
+    return Partition(**model.items() | {"notes": tuple(notes)})

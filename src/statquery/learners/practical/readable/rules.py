@@ -1,0 +1,204 @@
+"""A short rule list, by covering (Kearns 1998, Section 6.1) on the likelihood of the given label.
+
+Kearns covers with given candidates that must be pure. Here each candidate is grown, a condition
+at a time, for as long as the likelihood says that it is not pure yet.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from statquery.expressions import And, Cases, Const, Expr, Partition, all_of
+from statquery.learners.fitted import Fitted
+from statquery.learners.practical.readable.evidence import Evidence
+from statquery.learners.practical.readable.pruning import PRICES, Grown, grow_and_prune
+from statquery.learners.practical.readable.search import TOTAL, Asking, Search
+from statquery.learners.registry import check_option
+from statquery.oracles import Oracle
+from statquery.queries.kinds import ALWAYS
+from statquery.queries.likelihood import Folds
+
+RIVALS = 3  # classes that grow a candidate for each place in the list
+MAX_RULE_LENGTH = 12
+REVISIONS = 3
+LEAST_SHARE = 0.02  # of what its rule has gained, that a condition must add
+
+
+def learn(oracle: Oracle, folds: Folds, *, max_conditions: int = 32) -> Fitted:
+    """Add the best rule for the rows not yet covered; keep as many as held-out rows support."""
+    check_option("max_conditions", max_conditions, 1, 256)
+    return grow_and_prune(oracle, folds, partial(_cover, room=max_conditions), max_conditions)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A condition, what it gained, and the counts of the rule up to and including it."""
+
+    condition: Expr
+    gain: float
+    cost: float
+    counts: np.ndarray
+
+
+class Draft:
+    """A rule for one class, in the making."""
+
+    def __init__(self, search: Search, columns: np.ndarray, k: int, shares: np.ndarray) -> None:
+        self.search, self.columns = search, columns
+        self.evidence, self._merge = search.evidence.versus_rest(k, shares)
+        self.price = math.log(len(columns)) + 1
+        self.steps: list[Step] = []
+
+    def merged(self, counts: np.ndarray) -> np.ndarray:
+        width = counts.shape[-1]
+        return counts @ self._merge[:width, : 2 * width // len(self.search.evidence.noise)]
+
+    def best_step(self, tally: np.ndarray) -> Step | None:
+        """The side of the region's best cut that is richer in the class."""
+        cut = self.search.cut(self.merged(tally), self.columns, self.evidence)
+        if cut.gain <= 0:
+            return None
+        sides = self.search.sides(tally, cut)
+        shares = self.evidence.shares(self.merged(np.array([counts for _, counts in sides])))
+        condition, counts = sides[shares[:, 1].argmax()]
+        return Step(condition, cut.gain, cut.cost, counts)
+
+    @property
+    def bar(self) -> float:
+        return max(self.price, LEAST_SHARE * sum(step.gain for step in self.steps))
+
+    def extend(self, tally: np.ndarray) -> bool:
+        """Add a condition; one that does not pay is borne only if the last did, or as the first."""
+        step = self.best_step(tally)
+        if step is None or (len(self.steps) > 1 and max(step.gain, self.steps[-1].gain) < self.bar):
+            return False
+        self.steps.append(step)
+        return step.gain > self.bar / 2 or len(self.steps) < 2
+
+    def cut_back(self) -> None:
+        profits = np.cumsum([step.gain - self.bar for step in self.steps])
+        del self.steps[profits.argmax() + 1 :]
+
+    def region(self, left: Expr, without: Step | None = None) -> Expr:
+        return And((left, *(step.condition for step in self.steps if step is not without)))
+
+    def revise(self, tallies: np.ndarray) -> bool:
+        """Given the rule's tallies without each condition, drop or replace the worst placed one."""
+        counts, steps = self.steps[-1].counts, self.steps
+        gains = [
+            self.evidence.gain(self.merged(tally[TOTAL]), self.merged(counts)) - step.cost
+            for tally, step in zip(tallies, steps, strict=True)
+        ]
+        if gains[i := int(np.argmin(gains))] < self.price / 2:
+            del steps[i]
+            last = steps.pop()
+            steps.append(Step(last.condition, last.gain, last.cost, tallies[i, TOTAL]))
+            return True
+        rivals = [self.best_step(tally) for tally in tallies[:-1]]
+        margins = [
+            rival.gain - gain if rival else 0 for rival, gain in zip(rivals, gains, strict=False)
+        ]
+        if (rival := rivals[i := int(np.argmax(margins))]) and margins[i] > 1:
+            del steps[i]
+            steps.append(rival)
+            return True
+        return False
+
+
+def _cover(search: Search, columns: np.ndarray, room: int) -> Asking[Grown]:
+    evidence, left = search.evidence, ALWAYS
+    (tally,) = yield [left]
+    grown = RuleList(evidence, [], [], [], [left], [tally[TOTAL].copy()])
+    doubtful = 0
+    while room and doubtful < 2:
+        draft = yield from _best_rule(search, columns, left, tally, min(room, MAX_RULE_LENGTH))
+        if draft is None:
+            break
+        rule, counts = all_of(step.condition for step in draft.steps), draft.steps[-1].counts
+        gain = evidence.gain(tally[TOTAL], counts) - sum(step.cost for step in draft.steps)
+        left, room = And((left, ~rule)), room - len(draft.steps)
+        grown.add(rule, counts, gain, left)
+        doubtful = doubtful + 1 if gain < draft.price * len(draft.steps) else 0
+        if room and doubtful < 2:
+            (tally,) = yield [left]
+    return grown
+
+
+def _best_rule(
+    search: Search, columns: np.ndarray, left: Expr, tally: np.ndarray, longest: int
+) -> Asking[Draft | None]:
+    """Grow a rule on the rows `left` for each promising class, and revise the best."""
+    shares = search.evidence.shares(tally[TOTAL])
+    drafts = [Draft(search, columns, k, shares) for k in np.argsort(-shares)[: 2 * RIVALS]]
+    drafts = [draft for draft in drafts if draft.extend(tally)]
+    growing = drafts = sorted(drafts, key=lambda draft: -draft.steps[0].gain)[:RIVALS]
+    if not drafts:
+        return None
+    while growing := [draft for draft in growing if len(draft.steps) < longest]:
+        tallies = yield [draft.region(left) for draft in growing]
+        growing = [draft for draft, own in zip(growing, tallies, strict=True) if draft.extend(own)]
+
+    def merit(draft: Draft) -> float:
+        gain = search.evidence.gain(tally[TOTAL], draft.steps[-1].counts)
+        return gain - sum(draft.price + step.cost for step in draft.steps)
+
+    for draft in drafts:
+        draft.cut_back()
+    best = max(drafts, key=merit)
+    for _ in range(REVISIONS):
+        if len(best.steps) < 2:
+            break
+        if not best.revise((yield [best.region(left, step) for step in best.steps])):
+            break
+    return best
+
+
+@dataclass
+class RuleList(Grown):
+    """`left[i]` is the region that the first i rules leave over."""
+
+    evidence: Evidence
+    rules: list[Expr]
+    counts: list[np.ndarray]
+    gains: list[float]
+    left: list[Expr]
+    left_counts: list[np.ndarray]
+
+    def add(self, rule: Expr, counts: np.ndarray, gain: float, left: Expr) -> None:
+        self.rules.append(rule)
+        self.counts.append(counts.copy())
+        self.gains.append(gain)
+        self.left.append(left)
+        self.left_counts.append((self.left_counts[-1] - counts).clip(0))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """At each price, the number of rules that pays best."""
+        sizes = np.cumsum([0, *(rule.size for rule in self.rules)])
+        return (np.cumsum([0, *self.gains]) - PRICES[:, None] * sizes).argmax(axis=1)
+
+    @cached_property
+    def _shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """In each rule's cell, and in what is left before each rule and after the last."""
+        left = self.evidence.shares(np.array(self.left_counts))
+        left = self.evidence.shares(np.array(self.left_counts), np.vstack([left[:1], left[:-1]]))
+        counts = np.reshape(self.counts, (len(self.rules), len(self.left_counts[0])))
+        return self.evidence.shares(counts, left[:-1]), left
+
+    def regions(self) -> Sequence[Expr]:
+        return self.left
+
+    def judge(self, counts: np.ndarray) -> np.ndarray:
+        covered = self.evidence.log_likelihood(counts[:-1] - counts[1:], self._shares[0])
+        fit = np.cumsum([0, *covered]) + self.evidence.log_likelihood(counts, self._shares[1])
+        return fit[self._lengths]
+
+    def pruned(self, price: int) -> tuple[Partition, Sequence[Expr]]:
+        n = int(self._lengths[price])
+        cell = Cases(tuple(self.rules[:n]), tuple(map(Const, range(n))), Const(n))
+        table = np.vstack([self._shares[0][:n], self._shares[1][n]])
+        cells = [And(pair) for pair in zip(self.left[:n], self.rules, strict=False)]
+        return Partition(cell, table.argmax(axis=1), table), [*cells, self.left[n]]

@@ -1,0 +1,135 @@
+"""Searching for conditions, for all folds side by side so that they share each pass."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from statquery.expressions import Expr, in_bins
+from statquery.kernels.cuts import best_cut
+from statquery.learners.practical.readable.evidence import Evidence
+from statquery.oracles import Oracle
+from statquery.progress import advance
+from statquery.queries.tally import Bins, Tally
+from statquery.tables.grid import MAX_BINS
+
+Result = TypeVar("Result")
+Asking = Generator[Sequence[Expr], np.ndarray, Result]  # yields regions, is sent their tallies
+TOTAL = -2  # where a tally has its region's counts
+MAX_CELLS = 1 << 24  # in the answer to one query
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The rows of a region whose column is in `bins`, and the other rows."""
+
+    gain: float  # in log-likelihood, net of `cost`
+    cost: float
+    column: int
+    bins: tuple[int, ...]
+
+
+class Search:
+    """Asks the oracle for the tallies of regions, and finds the best cut in a tally."""
+
+    def __init__(self, oracle: Oracle, columns: Sequence[int] | None, size: int) -> None:
+        self.oracle, self.evidence = oracle, Evidence(oracle.noise)
+        counts = oracle.given_counts()
+        n_bins = int(np.clip(2 * math.sqrt(counts.sum()), 32, MAX_BINS))
+        self.grid = oracle.grid(n_bins, columns)
+        self._bins = Bins(self.grid)
+        # More cells and a rarer class need more rows.
+        self.tolerance = 0.04 * math.sqrt(len(counts) * self.evidence.shares(counts).min() / size)
+        self._conditions: dict[tuple[int, tuple[int, ...]], Expr] = {}
+
+    def together(
+        self, grow: Callable[[int], Asking[Result]], parts: Sequence[int], stage: str
+    ) -> list[Result]:
+        """The results of `grow(i)` on the rows in `parts[i]`, for each i."""
+        running = {i: grow(i) for i in range(len(parts))}
+        answers: dict[int, Any] = dict.fromkeys(running)
+        results: dict[int, Result] = {}
+        while True:
+            advance(stage)
+            wanted = {}
+            for i, answer in answers.items():
+                try:
+                    wanted[i] = running[i].send(answer)
+                except StopIteration as stop:
+                    results[i] = stop.value
+            if not wanted:
+                return [results[i] for i in running]
+            tallies = self._ask(list(wanted.values()), [parts[i] for i in wanted])
+            answers = dict(zip(wanted, tallies, strict=True))
+
+    def counts(self, regions: Sequence[Sequence[Expr]], parts: Sequence[int]) -> list[np.ndarray]:
+        """For each i, the counts in each of `regions[i]`, on the rows in `parts[i]`."""
+        return [tally[:, TOTAL] for tally in self._ask(regions, parts, binned=False)]
+
+    def given(self, regions: Sequence[Expr], parts: Sequence[int]) -> list[np.ndarray]:
+        """For each set of parts, the regions' weights and squared weights by given label."""
+        return self._ask([regions] * len(parts), parts, checked=False, binned=False)
+
+    def _ask(
+        self,
+        regions: Sequence[Sequence[Expr]],
+        parts: Sequence[int],
+        checked: bool = True,
+        binned: bool = True,
+    ) -> list[np.ndarray]:
+        flat = tuple(region for own in regions for region in own)
+        within = tuple(mask for own, mask in zip(regions, parts, strict=True) for _ in own)
+        step = 1 + MAX_CELLS // ((binned * self.grid.offsets[-1] + 2) * len(self.oracle.classes))
+        checked = checked and self.oracle.n_gold > 0
+        tallies = [
+            self.oracle.measure(
+                Tally(self._bins, flat[at : at + step], within[at : at + step], checked, binned),
+                self.tolerance,
+            )
+            for at in range(0, len(flat), step)
+        ]
+        whole = tallies[0] if len(tallies) == 1 else np.concatenate(tallies)
+        ends = np.cumsum([len(own) for own in regions]).tolist()
+        return [whole[end - len(own) : end] for own, end in zip(regions, ends, strict=True)]
+
+    def cut(self, tally: np.ndarray, columns: np.ndarray, evidence: Evidence) -> Cut:
+        """The best cut in one of the grid's `columns`; its gain is -inf if there is none."""
+        grid = self.grid
+        gain, cost, j, bins = best_cut(
+            tally, grid.offsets, grid.categorical, columns, evidence.model
+        )
+        return Cut(gain, cost, j, tuple(sorted(bins.tolist())))
+
+    def sides(self, tally: np.ndarray, cut: Cut) -> list[tuple[Expr, np.ndarray]]:
+        """Each side's condition and counts. A condition is negated only where that reads best."""
+        j, grid = cut.column, self.grid
+        own = tally[grid.offsets[j] : grid.offsets[j + 1]]
+        counts, occupied = own[list(cut.bins)].sum(axis=0), own.sum(axis=1) > 1e-9
+        rest = tuple(b for b in np.flatnonzero(occupied).tolist() if b not in cut.bins)
+        if occupied[0]:
+            first = self._condition(j, self._widened(j, cut.bins, rest[1:]))
+            second = ~first
+        elif grid.categorical[j]:
+            first, second = self._condition(j, cut.bins), self._condition(j, rest)
+            if abs(len(rest) - len(cut.bins)) > 2:
+                first, second = (first, ~first) if len(rest) > len(cut.bins) else (~second, second)
+        else:
+            first = self._condition(j, self._widened(j, cut.bins, rest))
+            second = self._condition(j, self._widened(j, rest, cut.bins))
+        return [(first, counts), (second, (tally[TOTAL] - counts).clip(0))]
+
+    def _widened(self, j: int, bins: tuple[int, ...], rest: tuple[int, ...]) -> tuple[int, ...]:
+        """A number's run of bins, out to its end and to the middle of the gap before `rest`."""
+        if self.grid.categorical[j]:
+            return bins
+        low = (rest[-1] + bins[0]) // 2 + 1 if rest and rest[-1] < bins[0] else 1
+        high = (bins[-1] + rest[0]) // 2 if rest and bins[-1] < rest[0] else self.grid.sizes[j] - 1
+        return low, int(high)
+
+    def _condition(self, j: int, bins: tuple[int, ...]) -> Expr:
+        """The same object each time, so that the source evaluates it once."""
+        if (j, bins) not in self._conditions:
+            self._conditions[j, bins] = in_bins(self.grid, j, bins)
+        return self._conditions[j, bins]
