@@ -16,6 +16,7 @@ from statquery.oracles import Estimate, Ledger
 from statquery.parallel import serial_blas, thread_map
 from statquery.sources.opening import is_path, read
 from statquery.tables.frame import Frame
+from statquery.tables.labels import class_number
 from statquery.tables.schema import Schema
 from statquery.tables.table import Table
 
@@ -69,6 +70,16 @@ class Model:
     def rules(self) -> str:
         """Text that a person can apply by hand; for ensembles, the columns by importance."""
         return self.hypothesis.describe(self.classes.tolist())
+
+    def to_sql(self, dialect: str, proba: Any = None) -> str:
+        """One SQL expression over the bare column names: the label, or class `proba`'s chance.
+
+        `dialect` is "duckdb", "postgres", "sqlite" or "spark".
+        """
+        from statquery.sql import to_sql
+
+        k = None if proba is None else class_number(proba, self.classes)
+        return to_sql(self.hypothesis, self.schema, self.classes.tolist(), dialect, k)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned data file for `load`. A kill leaves the old file or the new one."""

@@ -1,0 +1,92 @@
+"""A fitted model as one scalar SQL expression."""
+
+import datetime
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from statquery.errors import StatqueryError
+from statquery.expressions import Cases, Const, Hypothesis, Partition, Softmax
+from statquery.sql.dialects import Dialect
+from statquery.sql.scalar import Renderer
+from statquery.sql.scores import Scope, Scores, count_terms
+from statquery.sql.syntax import Sql, binary, bracket, call, case, chain
+from statquery.tables.schema import Schema
+
+MAX_EXPONENT = 500  # PostgreSQL raises where exp overflows or underflows
+SMALLER = "Fit a smaller one: model='boosted' with a lower max_trees, 'linear', 'tree' or 'rules'."
+
+
+def to_sql(
+    hypothesis: Hypothesis, schema: Schema, classes: Sequence[Any], dialect: str, k: int | None
+) -> str:
+    """The label that `hypothesis` predicts, or with `k` the probability of class number k."""
+    renderer = Renderer(dialect, schema)
+    _check_size(hypothesis, renderer.dialect)
+    _check_names(schema, renderer.dialect)
+    try:
+        labels = [_literal(name, renderer.dialect) for name in classes if k is None]
+        if isinstance(hypothesis, Partition):
+            return renderer.sql(_partition(hypothesis, renderer, labels, k))
+        if isinstance(hypothesis, Softmax):
+            return renderer.sql(bracket(_softmax(hypothesis, renderer, labels, k)))
+    except RecursionError as error:
+        raise StatqueryError(f"The model is nested too deeply for SQL. {SMALLER}") from error
+    raise StatqueryError(f"SQL cannot express a {type(hypothesis).__name__}.")
+
+
+def _check_size(hypothesis: Hypothesis, dialect: Dialect) -> None:
+    size = count_terms(hypothesis.score) if isinstance(hypothesis, Softmax) else hypothesis.size
+    if size > dialect.max_size:
+        raise StatqueryError(
+            f"The model has {size:,} leaves, weights and conditions; the limit in {dialect.name} "
+            f"is {dialect.max_size:,}. {SMALLER}"
+        )
+
+
+def _check_names(schema: Schema, dialect: Dialect) -> None:
+    counts = Counter(map(dialect.folded, schema.inputs()))
+    if alike := [name for name in schema.inputs() if counts[dialect.folded(name)] > 1]:
+        raise StatqueryError(
+            f"{dialect.name} cannot tell apart the columns {', '.join(map(repr, alike[:4]))}. "
+            "Rename them and fit again."
+        )
+
+
+def _literal(label: Any, dialect: Dialect) -> Sql:
+    if isinstance(label, float):
+        return dialect.double(label)
+    if isinstance(label, int | Decimal):
+        return exp.Literal.number(label) if isinstance(label, Decimal) else exp.convert(label)
+    if isinstance(label, str | datetime.date | datetime.time):
+        return dialect.text(str(label))
+    raise StatqueryError(f"SQL cannot spell the class {label!r}. Fit on text or numbers.")
+
+
+def _partition(model: Partition, renderer: Renderer, labels: list[Sql], k: int | None) -> Sql:
+    def outcome(cell: Const) -> Sql:
+        i = int(cell.constant)
+        return labels[model.labels[i]] if k is None else renderer.dialect.double(model.table[i, k])
+
+    cell = model.cell
+    whole = cell if isinstance(cell, Cases | Const) else Cases((cell,), (Const(1),), Const(0))
+    return renderer.cases(whole, outcome)
+
+
+def _softmax(model: Softmax, renderer: Renderer, labels: list[Sql], k: int | None) -> Sql:
+    scores, outputs, number = Scores(renderer), Scope(renderer, "s"), renderer.dialect.number
+    terms = scores.of(model.score)
+    terms = [number(0), *terms] if len(terms) == 1 else list(map(outputs.bind, terms))
+    if k is not None:
+        rivals = [binary(exp.Sub, term, terms[k]) for j, term in enumerate(terms) if j != k]
+        odds = [call("EXP", scores.clip(x, -MAX_EXPONENT, MAX_EXPONENT)) for x in rivals]
+        body = binary(exp.Div, number(1), chain(exp.Add, [number(1), *odds]))
+    elif len(terms) == 2:
+        body = case([(binary(exp.GT, terms[1], terms[0]), labels[1])], labels[0])
+    else:
+        best = scores.extreme(terms, greatest=True)
+        body = case(zip(terms[:-1], labels, strict=False), labels[-1], subject=best)
+    return scores.around(outputs.around(body))
