@@ -1,5 +1,6 @@
 """The `statquery` command. Its modules import nothing heavy until a command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -74,7 +75,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     stop_promptly()
+    gc.set_threshold(100_000)  # importing numba and Arrow makes many objects, and no garbage
     code = run(sys.argv[1:])
+    gc.freeze()
     if code == 130:
         remark("Stopped.")
         os._exit(code)  # everything is cleaned up; do not wait for threads
