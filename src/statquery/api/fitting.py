@@ -55,7 +55,7 @@ def fit(
     """
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise StatqueryError(f"seed={seed!r} must be a whole number from 0 to 2**32 - 1.")
-    learn = _learner(model, options)
+    prepare = _learner(model, options)
     keep = "all" if callable(model) else "text" if model == "pattern" else "useful"
     roles = Roles(label, gold, weight, group, exclude, keep)
     with showing(progress), serial_blas():
@@ -64,6 +64,7 @@ def fit(
             oracle = Oracle(Sample(source, int(seed)))
             rarer = int(len(source.classes) - 1 - oracle.given_counts()[::-1].argmin())
             chosen = rarer if positive is None else class_number(positive, source.classes)
+            learn = prepare(oracle, chosen)
             fitted, settled, metrics = assess(oracle, learn, noise, chosen, model == "auto")
     return Model(
         name=model if isinstance(model, str) else getattr(model, "__name__", "own"),
@@ -84,10 +85,13 @@ def fit(
     )
 
 
-def _learner(model: Any, options: Mapping[str, Any]) -> Callable[[Oracle, Noise], Fitted]:
+def _learner(
+    model: Any, options: Mapping[str, Any]
+) -> Callable[[Oracle, int], Callable[[Oracle, Noise], Fitted]]:
+    """Given the oracle and the positive class, it gives `learn(oracle, noise)`."""
     if callable(model):
-        return partial(textbook.run, partial(model, **options), own=True)
+        return partial(textbook.prepare, partial(model, **options), None)
     learn = registry.find(model, options)
     if model in registry.TEXTBOOK:
-        return partial(textbook.run, learn, own=False)
-    return lambda oracle, noise: learn(oracle, choose_folds(oracle))
+        return partial(textbook.prepare, learn, model)
+    return lambda *_: lambda oracle, noise: learn(oracle, choose_folds(oracle))

@@ -22,6 +22,7 @@ PRACTICAL = {
 # learn(oracle, *, options) -> Expr
 TEXTBOOK = {
     "conjunction": "conjunction:learn",
+    "box": "conjunction:learn_box",
 }
 
 

@@ -1,15 +1,49 @@
-"""Conjunctions (Kearns 1998, section 5)."""
+"""Conjunctions and boxes: keep every literal that no positive example contradicts."""
+
+import math
 
 import numpy as np
 
-from statquery.expressions import Expr, Literals, all_of
+from statquery.expressions import Expr
+from statquery.learners.textbook.limits import check_accuracy, negligible, note
+from statquery.learners.textbook.literals import TableLiterals, literals_of
 from statquery.oracles import Oracle
 from statquery.queries import Events
+from statquery.tables.grid import MAX_BINS
 
 
-def learn(oracle: Oracle, *, epsilon: float = 0.05, delta: float = 0.05) -> Expr:
-    literals = Literals(oracle.schema.names, np.ones(len(oracle.schema)))
-    tolerance = max(epsilon / (2 * len(literals)), oracle.tolerance)
-    failing = np.arange(len(literals))[:, None] ^ 1
-    false_on_positives = oracle.measure(Events(literals, failing), tolerance)[:, 1]
-    return all_of(literals[z] for z in np.flatnonzero(false_on_positives <= tolerance))
+def learn(oracle: Oracle, *, epsilon: float = 0.01, delta: float = 0.05) -> Expr:
+    """Valiant's algorithm for conjunctions (Kearns 1998, section 6).
+
+    One batch asks about each of the N literals, at tolerance epsilon / 2N. The target's literals
+    all survive, and any other survivor costs at most epsilon / N, under every distribution.
+    """
+    check_accuracy(epsilon, delta)
+    literals = literals_of(oracle)
+    return _eliminate(oracle, literals, epsilon / (2 * max(len(literals), 1)), delta)
+
+
+def learn_box(oracle: Oracle, *, epsilon: float = 0.01, delta: float = 0.05) -> Expr:
+    """An axis-aligned box in n dimensions (Kearns 1998, section 6.3).
+
+    Unlabeled data cut each axis into slabs of mass epsilon / 4n. One batch asks, at tolerance
+    epsilon / 8n, for the positive mass beyond each cut, and each face goes to the innermost cut
+    with none. A face costs at most epsilon / 2n, under every distribution.
+
+    The paper tests slabs one by one; masses that add up need no notion of "significant". An axis
+    has at most 255 slabs, which keeps the guarantee down to epsilon = n / 40.
+    """
+    check_accuracy(epsilon, delta)
+    n = max(len(oracle.schema), 1)
+    slabs = math.ceil(2 * math.pi * n / epsilon)  # the widest holds pi / 2 times its even share
+    if slabs > MAX_BINS:
+        note("slabs", f"The guarantee needs {slabs:,} slabs an axis; the limit is {MAX_BINS}.")
+    literals = literals_of(oracle, bins=min(slabs, MAX_BINS) if n < 1000 else None)
+    return _eliminate(oracle, literals, epsilon / (8 * n), delta)
+
+
+def _eliminate(oracle: Oracle, literals: TableLiterals, tolerance: float, delta: float) -> Expr:
+    negations = np.arange(len(literals))[:, None] ^ 1
+    false_on = oracle.measure(Events(literals, negations), tolerance)
+    none = negligible(oracle, tolerance, false_on.sum(axis=1), len(literals), delta)
+    return literals.term(np.flatnonzero(false_on[:, 1] <= none))

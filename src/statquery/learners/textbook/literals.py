@@ -1,0 +1,167 @@
+"""A real table as the textbook's variables: literals, terms of them, and real coordinates."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import KW_ONLY
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from statquery.expressions import Col, Const, Date, Encoding, Expr, IsIn, Literals, all_of, any_of
+from statquery.learners.textbook.limits import check_count
+from statquery.oracles import Oracle
+from statquery.queries import Histogram
+from statquery.tables.grid import Grid
+from statquery.tables.schema import Schema
+
+Value = TypeVar("Value")
+BINS = 64
+CONDITIONS = 4_000  # thresholds are thinned to about this many, on wide tables
+TERMS = 60_000  # and further, to give about this many terms
+WIDE = 256  # from this many columns, thresholds come from a draw of PROBE_CELLS values
+PROBE_CELLS = 1 << 20
+_kept: WeakKeyDictionary[Schema, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+class TableLiterals(Literals):
+    """Literals that print as their columns' kinds suggest. A column's thresholds ascend."""
+
+    _: KW_ONLY
+    column: np.ndarray  # the place in the schema of each threshold's column
+    kinds: tuple[str, ...]  # of the schema's columns
+    gaps: np.ndarray  # whether each of them has missing values
+
+    def __getitem__(self, literal: int) -> Expr:
+        i, negated = divmod(int(literal), 2)
+        if i >= len(self.names):
+            return super().__getitem__(literal)
+        x, j = Col(self.names[i]), self.column[i]
+        edge = (Date if self.kinds[j] == "date" else Const)(float(self.thresholds[i]))
+        if self.kinds[j] == "boolean":
+            return ~x if negated else x
+        return x >= edge if not negated else ~(x >= edge) if self.gaps[j] else x < edge
+
+    def term(self, literals: Iterable[int]) -> Expr:
+        """The AND of these literals; -1 is padding."""
+        kept = self._strongest(np.fromiter(literals, np.int64))
+        return Const(False) if kept is None else all_of(self[z] for z in kept)
+
+    def clause(self, literals: Iterable[int]) -> Expr:
+        """The negation of `term(literals)`, as an OR."""
+        kept = self._strongest(np.fromiter(literals, np.int64))
+        return Const(True) if kept is None else any_of(self[z ^ 1] for z in kept)
+
+    def _strongest(self, literals: np.ndarray) -> np.ndarray | None:
+        """The literals without the thresholds that others imply; None if they contradict."""
+        z = np.unique(literals[literals >= 0])
+        own = np.append(self.column, len(self.kinds) + np.arange(len(self.extras)))[z // 2]
+        same, lower = own[1:] == own[:-1], z % 2 == 0
+        if (same & ~lower[:-1] & lower[1:]).any() or (np.diff(z // 2) == 0).any():
+            return None
+        implied = np.zeros(len(z), bool)
+        implied[:-1] |= same & lower[1:]
+        implied[1:] |= same & ~lower[:-1]
+        return z[~implied]
+
+
+def kept(oracle: Oracle, key: Hashable, build: Callable[[], Value]) -> Value:
+    """`build()`, once for each table: sources keep their work on it for every later run.
+
+    It must not depend on the labels.
+    """
+    store = _kept.setdefault(oracle.schema, {})
+    if key not in store:
+        store[key] = build()
+    return store[key]
+
+
+def literals_of(oracle: Oracle, width: int = 1, bins: int | None = None) -> TableLiterals:
+    """Booleans, thresholds on numbers and dates, categories, and tests for missing values.
+
+    A number gets `bins - 1` thresholds: by default fewer as the table or the terms' `width` grows.
+    """
+    if bins is None:
+        width = min(width, 8)
+        room = min(CONDITIONS, (TERMS * math.factorial(width)) ** (1 / width) / 2)
+        bins = int(np.clip(room / max(len(oracle.schema), 1), 4, BINS))
+    return kept(oracle, ("literals", bins), lambda: _literals(oracle, bins))
+
+
+def terms_of(literals: Literals, width: int, *, negations: bool = True) -> np.ndarray:
+    """Every term of 1 to `width` literals, shortest first: shape (terms, width), padded with -1."""
+    n, signs = len(literals) // 2, 2 if negations else 1
+    width = max(1, min(width, n))
+    count = sum(math.comb(n, j) * signs**j for j in range(1, min(width, 64) + 1))
+    if width > 1:
+        what = f"terms of up to {width} of the table's {n:,} conditions"
+        check_count(count, what, "Lower k or degree, or exclude columns")
+    single = np.arange(0, 2 * n, 2 // signs)
+    out, level, start = np.full((count, width), -1), single[:, None], 0
+    for j in range(1, width + 1):
+        if j > 1:
+            first = (level[:, -1] // 2 + 1) * signs
+            more = len(single) - first
+            places = np.arange(more.sum()) + np.repeat(first - more.cumsum() + more, more)
+            level = np.c_[np.repeat(level, more, axis=0), single[places]]
+        out[start : start + len(level), :j] = level
+        start += len(level)
+    return out
+
+
+def coordinates_of(oracle: Oracle) -> Encoding:
+    """Standardised numbers, and an indicator for each category."""
+
+    def build() -> Encoding:
+        schema = oracle.schema
+        numeric = [j for j, kind in enumerate(schema.kinds) if kind not in ("category", "text")]
+        others = sorted(set(range(len(schema))) - set(numeric))
+        values = np.ma.masked_invalid(_probe(oracle, len(numeric)).matrix(numeric))
+        centre, spread = values.mean(axis=1).filled(0), values.std(axis=1).filled(0)
+        return Encoding(
+            tuple(schema.names[j] for j in numeric),
+            centre,
+            1 / np.where(spread > 0, spread, 1),
+            np.zeros(len(numeric), bool),
+            _categories(oracle.grid(2, others)) if others else (),
+        )
+
+    return kept(oracle, "coordinates", build)
+
+
+def _probe(oracle: Oracle, n_columns: int) -> Any:
+    return oracle.draw(int(np.clip(PROBE_CELLS // max(n_columns, 1), 128, 20_000)))
+
+
+def _literals(oracle: Oracle, bins: int) -> TableLiterals:
+    schema = oracle.schema
+    others = np.flatnonzero(np.array(schema.kinds, object) != "boolean")
+    counts, gaps = np.ones(len(schema), np.intp), np.zeros(len(schema), bool)
+    cut, edges, extras = np.zeros(len(schema), bool), np.empty(0), ()
+    if len(others):
+        grid, gaps[others] = _survey(oracle, bins, others.tolist())
+        edges, cut[others] = grid.edges, np.diff(grid.starts) > 0
+        # A wide table's small draw misses rare flags, so a constant there is tested against 1.
+        counts[others] = np.maximum(np.diff(grid.starts), len(others) >= WIDE) * ~grid.categorical
+        blanks = (Col(schema.names[j]).is_missing() for j in np.flatnonzero(gaps))
+        extras = (*_categories(grid), *blanks)  # type: ignore[assignment]
+    column = np.repeat(np.arange(len(schema)), counts)
+    thresholds = np.ones(len(column))
+    thresholds[cut[column]] = edges
+    names = tuple(np.array(schema.names, object)[column])
+    return TableLiterals(names, thresholds, extras, column=column, kinds=schema.kinds, gaps=gaps)
+
+
+def _survey(oracle: Oracle, bins: int, columns: list[int]) -> tuple[Grid, np.ndarray]:
+    """Bins for these columns, and whether each has missing values."""
+    if len(columns) >= WIDE:
+        probe = _probe(oracle, len(columns))
+        gaps = [np.isnan(values).any(axis=1) for _, values in probe.chunks(columns)]
+        return Grid.of(probe, bins, columns), np.concatenate(gaps)
+    grid = oracle.grid(bins, columns)
+    return grid, oracle.measure(Histogram(grid))[0, grid.offsets[:-1]].sum(axis=1) > 1e-12
+
+
+def _categories(grid: Grid) -> tuple[Expr, ...]:
+    pairs = zip(grid.names, grid.levels, strict=True)
+    return tuple(IsIn(Col(name), (level,)) for name, levels in pairs for level in levels)

@@ -1,0 +1,146 @@
+"""Theorem 3 of Kearns (1998): guess the noise rate, learn, and keep what agrees best."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statquery.errors import StatqueryError
+from statquery.expressions import Expr, Hypothesis, Partition
+from statquery.expressions.scored import Predicted
+from statquery.learners.textbook.limits import noting, standard_errors
+from statquery.oracles import Oracle
+from statquery.oracles.reuse import fingerprint, reusing
+from statquery.progress import advance
+from statquery.queries import Histogram
+from statquery.tables.grid import Grid
+
+Learn = Callable[[Oracle], Iterable[Hypothesis]]
+DOUBLINGS = 6  # labels that are pure noise never certify a bound
+GUESSES_PER_DOUBLING = 4
+MAX_GUESSES = 100_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A hypothesis learned at a guessed `rate`, and how it does on held-out rows.
+
+    `disagreement` is with the given labels, and estimates the true rate from above.
+    """
+
+    hypothesis: Hypothesis
+    rate: float
+    error: float
+    disagreement: float
+    notes: tuple[str, ...]
+
+
+def rate_grid(bound: float, tolerance: float) -> np.ndarray:
+    """Rates from 0 to `bound`, one of which biases no probability by more than tolerance / 2."""
+    if not (0 <= bound < 0.5 and tolerance > 0):
+        raise StatqueryError(
+            f"bound={bound!r} must be from 0 to below 0.5, and tolerance={tolerance!r} above 0."
+        )
+    steps = math.ceil(-math.log(1 - 2 * bound) / math.log1p(tolerance))
+    if steps > MAX_GUESSES:
+        raise StatqueryError(f"That makes {steps:,} rates; the limit is {MAX_GUESSES:,}.")
+    return np.append((1 - (1 + tolerance) ** -np.arange(steps, dtype=float)) / 2, bound)
+
+
+def cell_masses(oracle: Oracle, cell: Expr, n_cells: int) -> np.ndarray:
+    """Shape (cells, classes): Pr[cell, label]."""
+    schema = oracle.schema
+    one_bin = Grid(schema.names[:1], schema.kinds[:1], np.empty(0), np.zeros(2, int), ((),))
+    return oracle.measure(Histogram(one_bin, cell, n_cells)).sum(axis=1)
+
+
+def confusion(oracle: Oracle, hypothesis: Hypothesis) -> np.ndarray:
+    """Shape (classes, classes): Pr[prediction, label]."""
+    eye = np.eye(len(oracle.classes))
+    if not isinstance(hypothesis, Partition):
+        return cell_masses(oracle, Predicted(hypothesis), len(eye))
+    return eye[:, hypothesis.labels] @ cell_masses(oracle, hypothesis.cell, len(hypothesis.labels))
+
+
+class Search:
+    """Runs of `learn` on the `training` rows under guessed rates, judged on the `held_out` rows.
+
+    Runs share their sums, so a query reads the rows once, however many guesses ask it. With one
+    rate for all classes the least error is the least disagreement, whatever that rate is. If the
+    oracles assume uneven rates, guesses keep their proportions and errors are corrected by them.
+    """
+
+    def __init__(self, learn: Learn, training: Oracle, held_out: Oracle) -> None:
+        self.learn, self.training, self.held_out = learn, reusing(training), held_out
+        self.trials: list[Trial] = []
+        self._judged: dict[Hashable, Trial] = {}
+        self._tried: set[float] = set()
+        k = len(training.classes)
+        self._chance = 1 - 1 / k  # the rate at which labels say nothing
+        flips = (training.noise + 0.01 / k) * (1 - np.eye(k))
+        self._direction = (flips - np.diag(flips.sum(axis=1))) / flips.sum(axis=1).mean()
+
+    @property
+    def best(self) -> Trial:
+        """Of equally good trials, the one whose guess is nearest its own disagreement."""
+        least = min(trial.error for trial in self.trials)
+        tied = (trial for trial in self.trials if trial.error <= least + 1e-12)
+        return min(tied, key=lambda t: (t.hypothesis.size, abs(t.rate - t.disagreement)))
+
+    def run(self, oracle: Oracle | None = None) -> None:
+        """Learn under one flip matrix: by default the one that `training` assumes."""
+        oracle = oracle or self.training
+        rate = float(1 - np.diag(oracle.noise).mean())
+        with noting() as notes:
+            hypotheses = list(self.learn(oracle))
+        for hypothesis in hypotheses:
+            if (key := fingerprint(hypothesis)) not in self._judged:
+                table = confusion(self.held_out, hypothesis)
+                errors = 1 - np.trace(table), 1 - np.trace(table @ self.held_out.noise)
+                self._judged[key] = Trial(hypothesis, rate, *map(float, errors), ())  # type: ignore[arg-type,call-arg]
+            self.trials.append(replace(self._judged[key], rate=rate, notes=(*notes.values(),)))
+
+    def guess(self, rates: Iterable[float]) -> None:
+        """Learn under each rate. A wrong guess may break a learner, and is then passed over."""
+        for rate in rates:
+            noise = np.eye(len(self._direction)) + rate * self._direction
+            usable = noise.min() >= 0 and np.linalg.eigvals(noise).real.min() > 1e-3
+            if usable and round(rate, 9) not in self._tried:
+                self._tried.add(round(rate, 9))
+                advance(f"Trying noise rate {rate:.3f}")
+                try:
+                    self.run(self.training.assuming(noise))
+                except (ArithmeticError, LookupError, ValueError):
+                    if not self.trials:
+                        raise
+
+    def bounded(self, bound: float, tolerance: float) -> Trial:
+        """Theorem 3 as it stands: every rate on the grid up to `bound`."""
+        self.guess(rate_grid(bound, tolerance))
+        return self.best
+
+    def doubling(self, tolerance: float, delta: float = 0.05) -> tuple[Trial, float | None]:
+        """Laird's doubling, for when no bound is known. Gives the bound too, if it proved one.
+
+        Halve 1 - 2 bound until some hypothesis disagrees with fewer labels than the bound. Each
+        halving tries a coarse grid, which is then bisected around the winner down to `tolerance`.
+        """
+        for j in range(1, DOUBLINGS + 1):
+            levels = np.linspace(j - 1, j, GUESSES_PER_DOUBLING + 1)
+            self.guess(self._rate(level) for level in levels)
+            doubt = standard_errors(len(self.trials) * 2**j, delta) / 2
+            doubt /= math.sqrt(max(self.held_out.n_rows, 1))
+            proved = min(trial.disagreement for trial in self.trials) + doubt <= self._rate(j)
+            if proved or self._chance - self._rate(j) < doubt:
+                break
+        step = 1 / GUESSES_PER_DOUBLING
+        while step > math.log2(1 + tolerance):
+            step /= 2
+            level = -math.log2(max(1 - self.best.rate / self._chance, 2.0**-DOUBLINGS))
+            self.guess(self._rate(near) for near in (level - step, level + step) if near > 0)
+        return self.best, self._rate(j) if proved else None
+
+    def _rate(self, level: float) -> float:
+        """The rate at which the labels' signal has been halved `level` times."""
+        return float(self._chance * (1 - 2.0**-level))
