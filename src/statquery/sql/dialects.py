@@ -1,7 +1,7 @@
 """Where the engines differ: literals, names, dates, and naming a value to use it twice."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from statquery.errors import StatqueryError
-from statquery.sql.syntax import Sql, bracket, call
+from statquery.sql.syntax import Sql, bracket, call, grouped
 
 
 class Dialect:
@@ -18,6 +18,8 @@ class Dialect:
     name: ClassVar[str]
     max_size: ClassVar[int]  # conditions, leaves and weights
     max_names: ClassVar[int] = 100_000  # columns and features, named at once
+    least: ClassVar[str] = "LEAST"
+    greatest: ClassVar[str] = "GREATEST"
     without_nan: ClassVar[str] = "NULLIF(:x, CAST('NaN' AS DOUBLE))"
     seconds: ClassVar[str]  # from 1970 in UTC to the date or time :x
     month: ClassVar[str] = "EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST(:x AS INT))"
@@ -54,6 +56,12 @@ class Dialect:
     def double(self, value: float) -> Sql:
         """A literal that is a double wherever it stands."""
         return self.number(value)
+
+    def largest(self, terms: Sequence[Sql]) -> Sql:
+        return grouped(lambda few: call(self.greatest, *few) if few[1:] else few[0], terms)
+
+    def clip(self, x: Sql, low: float, high: float) -> Sql:
+        return call(self.least, self.largest([x, self.number(low)]), self.number(high))
 
     def reference(self, scope: str, name: str) -> Sql:
         return exp.Var(this=f"{scope}{name}")
@@ -112,6 +120,7 @@ class SQLite(Dialect):
     name = "sqlite"
     max_size = 200_000
     max_names = 2000
+    least, greatest = "MIN", "MAX"
     without_nan = ":x"  # it stores NaN as NULL
     seconds = "ROUND((JULIANDAY(:x) - 2440587.5) * 864e5) / 1e3"
     month = "CAST(SUBSTR(DATE(:x + 2440588), 6, 2) AS INTEGER)"

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 from sqlglot import exp
 
 from statquery.errors import StatqueryError
-from statquery.expressions import Cases, Const, Hypothesis, Partition, Softmax
+from statquery.expressions import Cases, Col, Const, Forest, Hypothesis, Partition, Softmax
+from statquery.node import Node
 from statquery.sql.dialects import Dialect
 from statquery.sql.scalar import Renderer
-from statquery.sql.scores import Scope, Scores, count_terms
+from statquery.sql.scores import Scope, Scores
 from statquery.sql.syntax import Sql, binary, bracket, call, case, chain
 from statquery.tables.schema import Schema
 
@@ -38,9 +40,17 @@ def to_sql(
     raise StatqueryError(f"SQL cannot express a {type(hypothesis).__name__}.")
 
 
+def count_terms(node: Node) -> int:
+    """The leaves, weights and conditions that its SQL spells out."""
+    if isinstance(node, Forest):
+        return node.size
+    arrays = (getattr(node, name, ()) for name in ("weights", "centres"))
+    own = isinstance(node, Col) + sum(map(np.count_nonzero, arrays))
+    return int(own + sum(map(count_terms, node.children())))
+
+
 def _check_size(hypothesis: Hypothesis, dialect: Dialect) -> None:
-    size = count_terms(hypothesis.score) if isinstance(hypothesis, Softmax) else hypothesis.size
-    if size > dialect.max_size:
+    if (size := count_terms(hypothesis)) > dialect.max_size:
         raise StatqueryError(
             f"The model has {size:,} leaves, weights and conditions; the limit in {dialect.name} "
             f"is {dialect.max_size:,}. {SMALLER}"
@@ -82,11 +92,11 @@ def _softmax(model: Softmax, renderer: Renderer, labels: list[Sql], k: int | Non
     terms = [number(0), *terms] if len(terms) == 1 else list(map(outputs.bind, terms))
     if k is not None:
         rivals = [binary(exp.Sub, term, terms[k]) for j, term in enumerate(terms) if j != k]
-        odds = [call("EXP", scores.clip(x, -MAX_EXPONENT, MAX_EXPONENT)) for x in rivals]
+        odds = [call("EXP", renderer.dialect.clip(x, -MAX_EXPONENT, MAX_EXPONENT)) for x in rivals]
         body = binary(exp.Div, number(1), chain(exp.Add, [number(1), *odds]))
     elif len(terms) == 2:
         body = case([(binary(exp.GT, terms[1], terms[0]), labels[1])], labels[0])
     else:
-        best = scores.extreme(terms, greatest=True)
+        best = renderer.dialect.largest(terms)
         body = case(zip(terms[:-1], labels, strict=False), labels[-1], subject=best)
     return scores.around(outputs.around(body))

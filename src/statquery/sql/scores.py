@@ -1,14 +1,13 @@
 """Scores as SQL: sums of trees, of weighted features, and of other scores."""
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 from sqlglot import exp
 
 from statquery.errors import StatqueryError
-from statquery.expressions import Blend, Encoding, Forest, Linear, RadialBasis, Score
+from statquery.expressions import Blend, Forest, Linear, RadialBasis, Score
+from statquery.sql.features import render, weighted
 from statquery.sql.scalar import Renderer
-from statquery.sql.syntax import Sql, binary, call, chain, grouped
+from statquery.sql.syntax import Sql, binary, call, chain
 
 TINY = 1e-100  # added before squaring, since PostgreSQL raises on underflow
 
@@ -60,22 +59,9 @@ class Scores:
         used = np.flatnonzero(score.weights)
         parts = [self.of(score.parts[i]) for i in used]
         return [
-            self._sum(bias, score.weights[used], [part[k] for part in parts])
+            weighted(self.dialect, bias, score.weights[used], [part[k] for part in parts])
             for k, bias in enumerate(score.bias)
         ]
-
-    def extreme(self, terms: Sequence[Sql], greatest: bool) -> Sql:
-        names = ("MIN", "MAX") if self.dialect.name == "sqlite" else ("LEAST", "GREATEST")
-        return grouped(lambda few: call(names[greatest], *few) if few[1:] else few[0], terms)
-
-    def clip(self, x: Sql, low: float, high: float) -> Sql:
-        above = self.extreme([x, self.dialect.number(low)], greatest=True)
-        return self.extreme([above, self.dialect.number(high)], greatest=False)
-
-    def _sum(self, bias: float, weights: Iterable[float], terms: Iterable[Sql]) -> Sql:
-        pairs = zip(weights, terms, strict=True)
-        products = (binary(exp.Mul, self.dialect.number(w), term) for w, term in pairs if w)
-        return chain(exp.Add, [self.dialect.double(bias), *products])
 
     def _forest(self, forest: Forest) -> list[Sql]:
         for name in [name for name in forest.grid.names if name not in self.named.columns]:
@@ -89,44 +75,28 @@ class Scores:
         used, features = np.flatnonzero(linear.weights.any(axis=1)), linear.features
         if isinstance(features, RadialBasis):
             terms, scope = self._radial(features, used), self.kernels
-        elif isinstance(features, Encoding):
-            terms, scope = self._encoded(features.select(used)), self.inputs
         else:
-            raise StatqueryError(f"SQL cannot express a {type(features).__name__}.")
+            terms, scope = render(self.plain, features, used), self.inputs
         if len(linear.bias) > 1:
             terms = list(map(scope.bind, terms))
         return [
-            self._sum(b, w, terms) for b, w in zip(linear.bias, linear.weights[used].T, strict=True)
+            weighted(self.dialect, b, w, terms)
+            for b, w in zip(linear.bias, linear.weights[used].T, strict=True)
         ]
 
-    def _encoded(self, encoding: Encoding) -> list[Sql]:
-        zero, terms = self.dialect.number(0), []
-        columns = zip(encoding.names, encoding.centre, encoding.scale, encoding.root, strict=True)
-        for name, centre, scale, root in columns:
-            x = self.plain.column(name)
-            if root:
-                x = binary(exp.Mul, call("SIGN", x), call("SQRT", call("ABS", x)))
-            x = binary(exp.Sub, x, self.dialect.number(centre)) if centre else x
-            reach = encoding.limit / abs(float(scale)) if scale else 0  # clip first: no overflow
-            x = self.clip(call("COALESCE", x, zero), -reach, reach)
-            terms.append(x if scale == 1 else binary(exp.Mul, x, self.dialect.number(scale)))
-        return terms + [call("COALESCE", self.plain.number(x), zero) for x in encoding.extras]
-
     def _radial(self, basis: RadialBasis, used: np.ndarray) -> list[Sql]:
-        z, gamma = list(map(self.inputs.bind, self._encoded(basis.encoding))), basis.gamma
+        encoded = render(self.plain, basis.encoding, np.arange(len(basis.encoding)))
+        z, gamma = list(map(self.inputs.bind, encoded)), basis.gamma
         tiny, two = self.dialect.number(TINY), exp.convert(2)
         squares = [call("POWER", binary(exp.Add, x, tiny), two) for x in z]
         norm = self.norms.bind(chain(exp.Add, [self.dialect.double(0), *squares]))
         exponents = (
-            self._sum(-gamma * (centre @ centre), [*(2 * gamma * centre), -gamma], [*z, norm])
+            weighted(
+                self.dialect,
+                -gamma * (centre @ centre),
+                [*(2 * gamma * centre), -gamma],
+                [*z, norm],
+            )
             for centre in basis.centres[used].astype(float)
         )
-        return [call("EXP", self.clip(exponent, -40, 0)) for exponent in exponents]
-
-
-def count_terms(score: Score) -> int:
-    """The leaves and weights that its SQL spells out."""
-    if isinstance(score, Blend):
-        return sum(count_terms(p) for p, w in zip(score.parts, score.weights, strict=True) if w)
-    centres = getattr(getattr(score, "features", None), "centres", None)
-    return score.size + (0 if centres is None else np.count_nonzero(centres))
+        return [call("EXP", self.dialect.clip(exponent, -40, 0)) for exponent in exponents]

@@ -21,7 +21,7 @@ from statquery.expressions import (
     RadialBasis,
     Softmax,
 )
-from statquery.expressions.scalar import Junction
+from statquery.expressions.terms import Outvotes, Terms
 from statquery.node import Node
 from statquery.tables.frame import ColumnFrame
 from statquery.tables.grid import MAX_BINS, Grid
@@ -119,13 +119,12 @@ def _check_cells(cell: Expr, n_cells: int) -> None:
 
 
 def _check_expressions(expressions: Iterable[Expr], schema: Schema) -> None:
-    """Expressions use no kernel, so it is safe to try them on a row."""
+    """Once their arrays are checked, it is safe to try them on a row."""
     texts = {j: [""] for j, kind in enumerate(schema.kinds) if kind in ("category", "text")}
     row = ColumnFrame(schema, [np.zeros(1)] * len(schema), texts, 1)
     for expression in expressions:
         for node in expression.walk():
-            _require(not isinstance(node, Date) or abs(node.days) < MAX_DAYS, "date")
-            _require(not isinstance(node, Junction) or node.terms, "condition")
+            _check(node, schema, 1)
         try:
             numeric = expression.evaluate(row).dtype.kind in "biuf"
         except (ArithmeticError, LookupError, NotImplementedError, AttributeError) as error:
@@ -133,6 +132,40 @@ def _check_expressions(expressions: Iterable[Expr], schema: Schema) -> None:
         except (TypeError, ValueError) as error:
             raise malformed("an expression mixes text and numbers") from error
         _require(numeric, "expression")
+
+
+@_check.register
+def _expression(node: Expr, schema: Schema, n: int) -> None:
+    _require(all(isinstance(child, Expr) for child in node.children()), "expression")
+    _require(not any(isinstance(x, np.ndarray) for x in node.items().values()), "expression")
+    _require(not isinstance(node, Date) or abs(node.days) < MAX_DAYS, "date")
+    _require(
+        not isinstance(node, Const)
+        or not isinstance(node.constant, int)
+        or abs(node.constant) < 1 << 63,
+        "number",
+    )
+
+
+@_check.register
+def _outvotes(node: Outvotes, schema: Schema, n: int) -> None:
+    _array(node.weights, "weights", (node.weights.size,), "f8")
+    _check(node.features, schema, node.weights.size - 1)
+
+
+@_check.register
+def _terms(node: Terms, schema: Schema, n: int) -> None:
+    literals = node.literals
+    _array(literals.thresholds, "thresholds", (len(literals.names),), "")
+    _require(node.terms.ndim == 2 and node.terms.dtype.kind == "i" and len(node) == n, "terms")
+    _within(node.terms, -1, len(literals), "terms")
+    _check_numeric(literals.names, schema)
+    _check_expressions(literals.extras, schema)
+
+
+def _check_numeric(names: tuple[str, ...], schema: Schema) -> None:
+    kinds = {schema.kinds[j] for j in schema.indices(names).tolist()}
+    _require(not kinds & {"category", "text"}, "column kinds")
 
 
 @_check.register
@@ -166,8 +199,7 @@ def _encoding(node: Encoding, schema: Schema, n: int) -> None:
     _array(node.scale, "scales", (d,))
     _array(node.root, "roots", (d,), "b")
     _require(not (node.sparse and node.centre.any()), "centres")
-    kinds = np.array(schema.kinds, str)[schema.indices(node.names)]
-    _require(not np.isin(kinds, ["category", "text"]).any(), "column kinds")
+    _check_numeric(node.names, schema)
     _check_expressions(node.extras, schema)
 
 
