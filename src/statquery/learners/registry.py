@@ -16,6 +16,7 @@ PRACTICAL = {
     "linear": "linear:learn",
     "boosted": "boosted:learn",
     "rules": "readable.rules:learn",
+    "sparse": "readable.sparse:learn",
     "tree": "readable.tree:learn",
 }
 

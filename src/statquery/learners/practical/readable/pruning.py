@@ -7,6 +7,7 @@ import numpy as np
 
 from statquery.expressions import Expr, Partition
 from statquery.learners.fitted import Fitted
+from statquery.learners.practical.readable.screening import Screen
 from statquery.learners.practical.readable.search import Asking, Search
 from statquery.oracles import Oracle
 from statquery.queries import split_parts
@@ -14,6 +15,7 @@ from statquery.queries.likelihood import Folds
 
 PRICES = 2.0 ** np.arange(0, 8.5, 0.5)  # in log-likelihood, of one condition
 RESERVED_ONE_IN = 10
+WIDE, KEPT = 1000, 400  # of more columns than the first, the second are searched
 NEAR_ENOUGH = 1.0  # a smaller model wins if its held-out log-likelihood is this close
 
 
@@ -41,14 +43,23 @@ def grow_and_prune(oracle: Oracle, folds: Folds, grow: Grow, size: int) -> Fitte
     reserved = split_parts(oracle.parts, RESERVED_ONE_IN)[-1]
     free = oracle.parts & ~reserved
     training = [*(free & ~held for held in folds.held_out), free]
-    search = Search(oracle, None, size)
-    columns = np.arange(len(search.grid.names))
-    *grown, final = search.together(lambda i: grow(search, columns), training, "Growing")
+    columns = _columns(oracle.within(free), folds)
+    every = np.unique(np.concatenate(columns))
+    search = Search(oracle, every.tolist(), size)
+    growing = [grow(search, np.searchsorted(every, own)) for own in columns]
+    *grown, final = search.together(growing, training, "Growing")
     held_out = search.counts([g.regions() for g in grown], [free & h for h in folds.held_out])
     fit = np.sum([g.judge(counts) for g, counts in zip(grown, held_out, strict=True)], axis=0)
     price = int(np.flatnonzero(fit >= fit.max() - NEAR_ENOUGH)[-1])
     stand_ins = tuple(g.pruned(price)[0] for g in grown)
     return Fitted(_reported(search, *final.pruned(price), reserved), folds, stand_ins)
+
+
+def _columns(oracle: Oracle, folds: Folds) -> list[np.ndarray]:
+    """The columns that each fold, and then the final model, may use."""
+    if len(oracle.schema) <= WIDE:
+        return [np.arange(len(oracle.schema))] * (len(folds) + 1)
+    return Screen(oracle, Folds((*folds.held_out, 0))).columns(KEPT)
 
 
 def _reported(search: Search, model: Partition, cells: Sequence[Expr], reserved: int) -> Partition:

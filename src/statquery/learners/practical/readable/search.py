@@ -1,7 +1,7 @@
 """Searching for conditions, for all folds side by side so that they share each pass."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -45,11 +45,10 @@ class Search:
         self._conditions: dict[tuple[int, tuple[int, ...]], Expr] = {}
 
     def together(
-        self, grow: Callable[[int], Asking[Result]], parts: Sequence[int], stage: str
+        self, running: Sequence[Asking[Result]], parts: Sequence[int], stage: str
     ) -> list[Result]:
-        """The results of `grow(i)` on the rows in `parts[i]`, for each i."""
-        running = {i: grow(i) for i in range(len(parts))}
-        answers: dict[int, Any] = dict.fromkeys(running)
+        """The result of each of `running`, on the rows in its `parts`."""
+        answers: dict[int, Any] = dict.fromkeys(range(len(running)))
         results: dict[int, Result] = {}
         while True:
             advance(stage)
@@ -60,7 +59,7 @@ class Search:
                 except StopIteration as stop:
                     results[i] = stop.value
             if not wanted:
-                return [results[i] for i in running]
+                return [results[i] for i in range(len(running))]
             tallies = self._ask(list(wanted.values()), [parts[i] for i in wanted])
             answers = dict(zip(wanted, tallies, strict=True))
 
