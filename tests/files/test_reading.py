@@ -88,6 +88,7 @@ FORMS = {
     "total": text(
         [HEADER, *ROWS, ["Total", 1.5, 99, *BLANK[3:]], BLANK, ["As of May", *BLANK[1:]]]
     ),
+    "pasted together": text([HEADER, *ROWS[:9]]) + "\ufeff" + text([HEADER, *ROWS[9:]]),
     "trailing separator": text([HEADER, *([*row, ""] for row in ROWS)]),
     "index column": text([["", *HEADER], *([i, *row] for i, row in enumerate(ROWS))]),
     "header spaces": text([[f"{name} " for name in HEADER[:-1]] + ["Y"], *ROWS]),
@@ -298,6 +299,8 @@ def test_names(saved, tmp_path):
         open_table(tmp_path / "r1.cvs")
     with pytest.raises(StatqueryError, match="Did you mean 'income'"):
         saved(text(), labels=["incom"])
+    with pytest.raises(StatqueryError, match="no column 'yes'"):
+        saved(text(), labels=["yes"])
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -86,7 +86,8 @@ class Delimited(TextPart, Sheet):
                 )
 
     def numbers(self) -> Iterator[int]:
-        return (line for line, row in self._rows() if filled(row) or len(row) == 1)
+        names = self.schema.names
+        return (n for n, row in self._rows() if len(row) == 1 or (filled(row) and row != names))
 
     def tables(self, columns: Sequence[str], whole: bool) -> Iterator[pa.Table]:
         return self._closed(self.body(self._blocks(whole)))

@@ -2,13 +2,14 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from statquery.errors import StatqueryError
-from statquery.files.cells import as_text, fold, shown, tidy
+from statquery.files.cells import Cells, as_text, fold, shown, tidy
 from statquery.files.part import Part
 
 HEAD_ROWS = 60
@@ -27,7 +28,9 @@ def find_header(rows: Sequence[Row], wanted: frozenset[str]) -> int:
     widths = [len(filled(row)) for row in rows]
     body = sorted(width for width in widths if width)
     wide = [i for i, width in enumerate(widths) if 2 * width > body[len(body) * 3 // 4]]
-    hits = [len(wanted.intersection(map(fold, rows[i]))) for i in wide]
+    names = [wanted.intersection(map(fold, rows[i])) for i in wide]
+    uses = Counter(name for found in names for name in found)
+    hits = [sum(uses[name] <= 2 for name in found) for found in names]  # a value comes often
     if any(hits):
         return wide[hits.index(max(hits))]
     first, *rest = wide
@@ -109,21 +112,26 @@ class Sheet(Part):
         return super().place(row)
 
     def body(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """The tables without their blank rows, and the last without its footer."""
-        blank, held = 0, None
+        """The tables without blank rows and repeats of the header, and the last without footer."""
+        skipped: Counter[str] = Counter()
+
+        def cleaned(table: pa.Table) -> pa.Table:
+            for what, test in [("blank row", _is_blank), ("repeated header", _is_name)]:
+                before, table = len(table), _without_rows(table, test)
+                skipped[what] += before - len(table)
+            return table
+
+        held = None
         for table in filter(len, tables):
             if held is not None and len(table) < HEAD_ROWS:
                 table = pa.concat_tables([held, table])
             elif held is not None:
-                yield (kept := _without_blank_rows(held))
-                blank += len(held) - len(kept)
+                yield cleaned(held)
             held = table
         if held is not None:
-            held = self._without_footer(held)
-            yield (kept := _without_blank_rows(held))
-            blank += len(held) - len(kept)
-        if blank:
-            self.note(f"Skipped {blank:,} blank row{'s' * (blank > 1)} of {self.name}.")
+            yield cleaned(self._without_footer(held))
+        for what, count in (+skipped).items():
+            self.note(f"Skipped {count:,} {what}{'s' * (count > 1)} of {self.name}.")
 
     def _without_footer(self, table: pa.Table) -> pa.Table:
         if table.num_columns == 1:  # here a blank row is a missing value, except at the end
@@ -155,15 +163,25 @@ def _is_total(row: Row, table: pa.Table) -> bool:
     return pc.sum(pc.equal(as_text(table.column(j)), word)).as_py() == 1
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
+def _is_blank(cells: Cells, name: str) -> Cells:
+    empty = cells.is_null()
+    return pc.or_kleene(empty, pc.utf8_is_space(cells)) if cells.type == pa.string() else empty
+
+
+def _is_name(cells: Cells, name: str) -> Cells:
+    """Files that were pasted together repeat their header, perhaps with its byte order mark."""
+    if cells.type != pa.string():
+        return pa.repeat(False, len(cells))
+    return pc.equal(pc.utf8_trim(cells, " \ufeff").fill_null(""), name)
+
+
+def _without_rows(table: pa.Table, test: Callable[[Cells, str], Cells]) -> pa.Table:
+    """Drop the rows whose cells all pass `test`. The first column mostly shows there are none."""
     if table.num_columns == 1:
         return table
-    blank = None
-    for cells in table.columns:
-        empty = cells.is_null()
-        if cells.type == pa.string():
-            empty = pc.or_kleene(empty, pc.utf8_is_space(cells))
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
+    doomed = None
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        doomed = test(cells, name) if doomed is None else pc.and_(doomed, test(cells, name))
+        if not pc.any(doomed).as_py():
             return table
-    return table.filter(pc.invert(blank))
+    return table.filter(pc.invert(doomed))

@@ -107,7 +107,9 @@ class TextPart(Part):
                 "under a name that ends accordingly."
             )
         if not found.startswith(("utf", "ascii")):
-            self.note(f"{self.name} is not Unicode, and was read as {found}.")
+            self.note(
+                f"{self.name} was read as {found}. If its letters look wrong, save it as UTF-8."
+            )
         return "utf-8" if found in ("ascii", "utf-8-sig") else found
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from statquery.errors import unknown
+from statquery.errors import StatqueryError, unknown
 from statquery.files.block import Block
 from statquery.files.cells import common_schema, conform, fold
 from statquery.files.part import BLOCK_CELLS, Part, reading
@@ -124,6 +124,8 @@ class FileTable:
         module, name = _READERS[FORMATS.get(suffix_of(path), "csv")].split(".")
         reader = getattr(import_module(f"statquery.files.{module}"), name)
         with reading(path):
+            if not path.stat().st_size:
+                raise StatqueryError(f"{str(path)!r} is empty. Save or export the table again.")
             return reader(path, wanted, self._notes)
 
     def _match(self, wanted: Sequence[str]) -> dict[str, str]:
@@ -139,6 +141,11 @@ class FileTable:
 
     def _check(self, columns: Sequence[str]) -> list[str]:
         for name in columns:
+            if name not in self._stored and name in self._training.kinds:
+                raise StatqueryError(
+                    f"The model needs a column {name!r}, which {self._parts[0].name} lacks. "
+                    "Add it, or rename the column that holds it."
+                )
             if name not in self._stored:
                 raise unknown("column", name, self.names)
         return list(columns)

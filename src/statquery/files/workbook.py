@@ -22,11 +22,11 @@ class Workbook(Sheet):
         super().__init__(path, wanted, notes)
         top, grid = self._load()
         self.lay_out([(top + i, _spelled(row)) for i, row in enumerate(grid[:HEAD_ROWS], 1)])
-        self.rows = grid[self.start - top :]
+        self.names, self.rows = self.schema.names, grid[self.start - top :]
         self.table = self._table(self.rows)
         # Blank rows and a footer are gone now, and no longer make text of a column of numbers.
         kept = sum(map(len, self.body([self.table])))
-        rows = [row for row in self.rows if _has_cells(row) or len(row) == 1][:kept]
+        rows = [row for row in self.rows if self._is_data(row) or len(row) == 1][:kept]
         self.table = self.table if len(rows) == len(self.rows) else self._table(rows)
         self.schema = self.table.schema
 
@@ -65,11 +65,16 @@ class Workbook(Sheet):
                 )
 
     def _table(self, rows: Sequence[Sequence[Any]]) -> pa.Table:
-        names = self.schema.names
+        names = self.names
         return pa.table({n: column_of([_value(r[j]) for r in rows]) for j, n in enumerate(names)})
 
+    def _is_data(self, row: Sequence[Any]) -> bool:
+        if isinstance(row[0], str) and [str(cell).strip() for cell in row] == self.names:
+            return False
+        return any(not isinstance(cell, str) or cell.strip() for cell in row)
+
     def numbers(self) -> Iterator[int]:
-        return (n for n, row in enumerate(self.rows, self.start + 1) if _has_cells(row))
+        return (n for n, row in enumerate(self.rows, self.start + 1) if self._is_data(row))
 
     def tables(self, columns: Sequence[str], whole: bool) -> Iterator[pa.Table]:
         yield self.table
@@ -84,7 +89,3 @@ def _value(cell: Any) -> Any:
 
 def _spelled(row: Sequence[Any]) -> list[str]:
     return [spell(_value(cell)) or "" for cell in row]
-
-
-def _has_cells(row: Sequence[Any]) -> bool:
-    return any(not isinstance(cell, str) or cell.strip() for cell in row)
