@@ -1,7 +1,6 @@
 """The inputs of linear models as SQL, and their weighted sums."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlglot import exp
@@ -10,10 +9,8 @@ from statquery.errors import StatqueryError
 from statquery.expressions import Encoding, Features
 from statquery.expressions.terms import Terms
 from statquery.sql.dialects import Dialect
+from statquery.sql.scalar import Renderer
 from statquery.sql.syntax import Sql, binary, call, case, chain
-
-if TYPE_CHECKING:
-    from statquery.sql.scalar import Renderer
 
 
 def weighted(dialect: Dialect, bias: float, weights: Iterable[float], terms: Iterable[Sql]) -> Sql:
@@ -22,7 +19,7 @@ def weighted(dialect: Dialect, bias: float, weights: Iterable[float], terms: Ite
     return chain(exp.Add, [dialect.double(bias), *products])
 
 
-def render(renderer: "Renderer", features: Features, used: np.ndarray) -> list[Sql]:
+def render(renderer: Renderer, features: Features, used: np.ndarray) -> list[Sql]:
     """The features at the ascending places `used`. None is ever NULL."""
     dialect = renderer.dialect
     if isinstance(features, Terms):
@@ -36,7 +33,7 @@ def render(renderer: "Renderer", features: Features, used: np.ndarray) -> list[S
     return numbers + extras
 
 
-def _standardised(renderer: "Renderer", encoding: Encoding, j: int) -> Sql:
+def _standardised(renderer: Renderer, encoding: Encoding, j: int) -> Sql:
     """Clipped before it is scaled, since PostgreSQL raises on overflow."""
     number, x = renderer.dialect.number, renderer.column(encoding.names[j])
     centre, scale = float(encoding.centre[j]), float(encoding.scale[j])

@@ -8,15 +8,13 @@ from sqlglot import exp
 
 from statquery.errors import StatqueryError, unknown
 from statquery.expressions import scalar as e
-from statquery.expressions.terms import Outvotes
 from statquery.sql.dialects import DIALECTS
-from statquery.sql.features import render, weighted
 from statquery.sql.syntax import Sql, binary, bracket, call, case, chain
 from statquery.tables.schema import Schema
 
 COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE, "==": exp.EQ, "!=": exp.NEQ}
 OPERATIONS = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
-CONDITIONS = e.Compare, e.IsIn, e.IsMissing, e.Not, e.Junction, Outvotes
+CONDITIONS = e.Compare, e.IsIn, e.IsMissing, e.Not, e.Junction
 MAX_NESTED_CASES = 7  # SQLite's parser overflows at 19, counting what surrounds them
 
 
@@ -62,12 +60,6 @@ class Renderer:
                 ones = (case([(self.condition(t), exp.convert(1))], exp.convert(0)) for t in terms)
                 odd = binary(exp.Mod, chain(exp.Add, ones), exp.convert(2))
                 return binary(exp.EQ, odd, exp.convert(1))
-            case Outvotes(features, weights):
-                used = np.flatnonzero(weights[:-1])
-                votes = weighted(
-                    self.dialect, weights[-1], weights[used], render(self, features, used)
-                )
-                return binary(exp.GT, votes, self.dialect.number(0))
         return binary(exp.NEQ, self.number(node), self.dialect.number(0))
 
     def number(self, node: e.Expr) -> Sql:

@@ -21,7 +21,7 @@ from statquery.expressions import (
     RadialBasis,
     Softmax,
 )
-from statquery.expressions.terms import Outvotes, Terms
+from statquery.expressions.terms import Terms
 from statquery.node import Node
 from statquery.tables.frame import ColumnFrame
 from statquery.tables.grid import MAX_BINS, Grid
@@ -145,12 +145,6 @@ def _expression(node: Expr, schema: Schema, n: int) -> None:
         or abs(node.constant) < 1 << 63,
         "number",
     )
-
-
-@_check.register
-def _outvotes(node: Outvotes, schema: Schema, n: int) -> None:
-    _array(node.weights, "weights", (node.weights.size,), "f8")
-    _check(node.features, schema, node.weights.size - 1)
 
 
 @_check.register
