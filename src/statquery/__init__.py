@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from statquery import theory as theory
+    from statquery.api.asking import oracle as oracle
+    from statquery.api.evaluation import evaluate as evaluate
     from statquery.api.fitting import fit as fit
     from statquery.api.model import Model as Model
     from statquery.api.model import load as load
+    from statquery.api.suspicion import suspects as suspects
     from statquery.errors import SampleTooSmallError as SampleTooSmallError
     from statquery.errors import StatqueryError as StatqueryError
     from statquery.errors import StatqueryWarning as StatqueryWarning
@@ -19,13 +22,25 @@ if TYPE_CHECKING:
     from statquery.expressions import col as col
     from statquery.expressions import label as label
     from statquery.expressions import where as where
+    from statquery.noise.forms import PositiveUnlabeled as PositiveUnlabeled
+    from statquery.noise.forms import RandomizedResponse as RandomizedResponse
+    from statquery.noise.metrics import Metrics as Metrics
+    from statquery.noise.model import Noise as Noise
     from statquery.oracles import Estimate as Estimate
     from statquery.oracles import Oracle as Oracle
+    from statquery.sources.postgres import postgres as postgres
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "fit": "api.fitting",
+    "evaluate": "api.evaluation",
+    "suspects": "api.suspicion",
+    "oracle": "api.asking",
+    "Noise": "noise.model",
+    "Metrics": "noise.metrics",
+    "PositiveUnlabeled": "noise.forms",
+    "RandomizedResponse": "noise.forms",
     "Model": "api.model",
     "load": "api.model",
     "SampleTooSmallError": "errors",
@@ -38,6 +53,7 @@ _HOMES = {
     "where": "expressions",
     "Estimate": "oracles",
     "Oracle": "oracles",
+    "postgres": "sources.postgres",
 }
 __all__ = [*_HOMES, "theory"]
 

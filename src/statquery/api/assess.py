@@ -1,29 +1,93 @@
 """Settling the noise, learning under it, and judging the result on held-out rows."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from statquery.learners.fitted import Fitted
+from statquery.errors import StatqueryWarning
+from statquery.learners.fitted import Fitted, choose_folds
+from statquery.noise.estimation import FEW_ROWS, estimate_noise, stated_noise
+from statquery.noise.forms import Unknown, interpret
+from statquery.noise.gold import Gold
+from statquery.noise.metrics import Metrics
 from statquery.noise.model import Noise
-from statquery.oracles import Estimate, Oracle
+from statquery.noise.scoring import score
+from statquery.oracles import Oracle
+from statquery.progress import advance
+from statquery.queries.judged import Predictor, StandIns
+
+Learn = Callable[[Oracle, Noise], Fitted]
+WORTH_A_REFIT = 0.05  # the share of a class that a better estimate must move
 
 
 def assess(
-    oracle: Oracle,
-    learn: Callable[[Oracle, Noise], Fitted],
-    noise: Any,
-    positive: int,
-    flexible: bool,
-) -> tuple[Fitted, Noise, dict[str, Estimate]]:
+    oracle: Oracle, learn: Learn, noise: Any, positive: int | None, flexible: bool
+) -> tuple[Fitted, Noise, Metrics]:
     """`learn` takes the corrected oracle. `flexible` says that its scores can measure the noise."""
-    eye = np.eye(len(oracle.classes))
-    rate = 0.0 if isinstance(noise, str) else noise
-    matrix = (
-        np.asarray(rate, float)
-        if np.ndim(rate)
-        else (1 - rate) * eye + rate * (1 - eye) / (len(eye) - 1)
-    )
-    settled = Noise(matrix, np.c_[1 - np.diag(matrix), 1 - np.diag(matrix)], "given")
-    return learn(oracle.assuming(matrix), settled), settled, {}
+    fitted, settled, gold = learn_under_noise(oracle, learn, noise, flexible)
+    advance("Judging")
+    return fitted, settled, score(oracle, held_out(fitted), settled, gold, positive)
+
+
+def learn_under_noise(
+    oracle: Oracle, learn: Learn, noise: Any, flexible: bool
+) -> tuple[Fitted, Noise, Gold | None]:
+    settled, gold = settle(oracle, noise)
+    fitted = learn(oracle.assuming(settled.matrix), settled)
+    unknown = interpret(noise, oracle.classes)
+    if flexible and isinstance(unknown, Unknown) and settled.source == "estimated":
+        first, settled = settled, estimate_noise(oracle, unknown, held_out(fitted), gold)
+        if _moved(first, settled) > WORTH_A_REFIT:
+            fitted = learn(oracle.assuming(settled.matrix), settled)
+    return fitted, settled, gold
+
+
+def settle(
+    oracle: Oracle, noise: Any, predictor: Predictor | None = None
+) -> tuple[Noise, Gold | None]:
+    """The noise model, and the verdict on the checked rows, by `predictor` or else by a pilot."""
+    form = interpret(noise, oracle.classes)
+    if not isinstance(form, Unknown) and not oracle.n_gold:
+        return stated_noise(oracle, form), None
+    predictor = predictor or _pilot(oracle)
+    gold = Gold.of(oracle, predictor) if oracle.n_gold else None
+    if not isinstance(form, Unknown):
+        return stated_noise(oracle, form, gold), gold
+    _warn_of_rare_classes(oracle)
+    return estimate_noise(oracle, form, predictor, gold), gold
+
+
+def held_out(fitted: Fitted) -> StandIns:
+    return StandIns(fitted.folds.held_out, fitted.stand_ins)
+
+
+def _pilot(oracle: Oracle) -> StandIns:
+    from statquery.learners.practical.boosted import pilot
+
+    advance("Measuring the noise")
+    return held_out(pilot(oracle, choose_folds(oracle)))
+
+
+def _moved(first: Noise, second: Noise) -> float:
+    """How far a decision between two classes moves, as the chance of either.
+
+    A change that is alike for all classes moves no decision, and so counts for little.
+    """
+    change = second.rates - first.rates
+    gap = 1 - second.rates.mean() * len(change) / (len(change) - 1)
+    uneven = np.abs(change - change @ second.shares) @ second.shares
+    return float((uneven + abs(change @ second.shares) / 4) / max(gap, 0.05))
+
+
+def _warn_of_rare_classes(oracle: Oracle) -> None:
+    rare = [repr(oracle.classes[k]) for k in np.flatnonzero(oracle.given_counts() < FEW_ROWS)]
+    if rare:
+        names = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if len(rare) > 10 else "")
+        warnings.warn(
+            f"Fewer than {FEW_ROWS} rows are labelled {names}, too few to estimate a flip rate. "
+            "Add rows, merge rare classes, or state the rates with noise=.",
+            StatqueryWarning,
+            stacklevel=6,
+        )

@@ -1,24 +1,24 @@
-"""`fit` and `oracle`."""
+"""`fit`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 from statquery.api import textbook
+from statquery.api.asking import checked_seed
 from statquery.api.assess import assess
+from statquery.api.evaluation import positive_class
 from statquery.api.model import Model
 from statquery.api.reading import named_categories
-from statquery.errors import StatqueryError
 from statquery.learners import registry
 from statquery.learners.fitted import Fitted, choose_folds
+from statquery.noise.forms import unlabeled_positive
 from statquery.noise.model import Noise
 from statquery.oracles import Oracle, Sample
 from statquery.parallel import serial_blas
 from statquery.progress import advance, showing
 from statquery.sources.opening import open_source
 from statquery.sources.roles import Roles
-from statquery.tables.labels import class_number
 from statquery.tables.table import is_name
 
 
@@ -53,19 +53,19 @@ def fit(
     exclude : columns that are not to be used.
     progress : whether to show a bar on long work; by default only on a terminal.
     """
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise StatqueryError(f"seed={seed!r} must be a whole number from 0 to 2**32 - 1.")
+    seed = checked_seed(seed)
     prepare = _learner(model, options)
     keep = "all" if callable(model) else "text" if model == "pattern" else "useful"
-    roles = Roles(label, gold, weight, group, exclude, keep)
+    roles = Roles(label, gold, weight, group, exclude, keep, unlabeled_positive(noise))
+    positive = roles.positive_unlabeled if positive is None else positive
     with showing(progress), serial_blas():
         advance("Reading")
         with open_source(data, roles, int(seed), threads) as source:
             oracle = Oracle(Sample(source, int(seed)))
-            rarer = int(len(source.classes) - 1 - oracle.given_counts()[::-1].argmin())
-            chosen = rarer if positive is None else class_number(positive, source.classes)
+            chosen = positive_class(oracle, positive)
+            about = None if positive is None and len(source.classes) > 2 else chosen
             learn = prepare(oracle, chosen)
-            fitted, settled, metrics = assess(oracle, learn, noise, chosen, model == "auto")
+            fitted, settled, metrics = assess(oracle, learn, noise, about, model == "auto")
     return Model(
         name=model if isinstance(model, str) else getattr(model, "__name__", "own"),
         label=str(label) if is_name(label) else None,

@@ -1,7 +1,6 @@
 """The fitted model."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from statquery.api import storage
-from statquery.errors import StatqueryWarning
+from statquery.api.elsewhere import map_stream, predict_on_spark
+from statquery.api.summary import summary
 from statquery.expressions import Hypothesis
+from statquery.noise.metrics import Metrics
 from statquery.noise.model import Noise
-from statquery.oracles import Estimate, Ledger
+from statquery.oracles import Ledger
 from statquery.parallel import serial_blas, thread_map
-from statquery.sources.opening import is_path, read
+from statquery.sources.streams import is_spark, is_stream
 from statquery.tables.frame import Frame
 from statquery.tables.labels import class_number
 from statquery.tables.schema import Schema
@@ -34,7 +35,7 @@ class Model:
     schema: Schema  # only the columns that the hypothesis reads
     hypothesis: Hypothesis
     noise: Noise
-    metrics: Mapping[str, Estimate]
+    metrics: Metrics
     ledger: Ledger
     n_rows: int
     n_unlabeled: int
@@ -42,6 +43,9 @@ class Model:
     threads: int | None = None
     spellings: Mapping[str, str] = field(default_factory=dict)
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return summary(self)
 
     @property
     def features(self) -> list[str]:
@@ -61,10 +65,14 @@ class Model:
 
     def predict(self, data: Any) -> Any:
         """The likeliest true label of each row, in input order."""
+        if is_spark(data):
+            return predict_on_spark(self, data, proba=False)
         return self.classes[self._map(self.hypothesis.predict, data)]
 
     def predict_proba(self, data: Any) -> Any:
         """The probabilities of the true classes, a column for each of `classes`."""
+        if is_spark(data):
+            return predict_on_spark(self, data, proba=True)
         return self._map(self.hypothesis.probabilities, data)
 
     def rules(self) -> str:
@@ -86,10 +94,9 @@ class Model:
         storage.save(self, path)
 
     def _map(self, function: Callable[[Frame], np.ndarray], data: Any) -> np.ndarray:
-        table, notes = read(data, **self.reading) if is_path(data) else (data, [])
-        if notes:
-            warnings.warn(" ".join(notes), StatqueryWarning, stacklevel=3)
-        frame = Table(table).frame(self.schema)
+        if is_stream(data):
+            return map_stream(self, lambda table: self._map(function, table), data)
+        frame = Table(data).frame(self.schema)
         if len(frame) <= CHUNK_ROWS:
             return function(frame)
 

@@ -25,7 +25,10 @@ class Oracle:
     `stat` and `ask` give estimates of single means. `measure` gives a whole array of them.
     """
 
-    def __init__(self, sample: Sample, noise: np.ndarray | None = None) -> None:
+    def __init__(
+        self, sample: Sample, noise: np.ndarray | None = None, doubts: Sequence[np.ndarray] = ()
+    ) -> None:
+        self._doubts = doubts  # inverses of other matrices that may be the true one
         self._sample, self.ledger, self.seed = sample, sample.ledger, sample.seed
         self.schema, self.parts = sample.source.schema, ALL_PARTS
         self.max_weight, self.n_gold = sample.source.max_weight, sample.source.n_gold
@@ -157,6 +160,8 @@ class Oracle:
         # The second term keeps an event that was never seen from claiming certainty.
         radius = np.hypot(Z95 * np.sqrt(variance.clip(0)), 3 * self.inflation / max(n, 1))
         radius *= math.isfinite(n)
+        others = [np.einsum("fkg,gk->f", means[:, 0], inverse) for inverse in self._doubts]
+        radius += np.abs(np.array([value, *others]) - value).max(axis=0) if others else 0
         observed = np.trace(means[:, 0], axis1=1, axis2=2)
         return [
             Estimate(*row)

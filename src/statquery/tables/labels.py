@@ -52,9 +52,9 @@ def check_classes(classes: np.ndarray, n_rows: int, name: str) -> None:
         )
 
 
-def class_number(value: Any, classes: np.ndarray, what: str = "class") -> int:
+def class_number(value: Any, classes: np.ndarray | tuple[Any, ...], what: str = "class") -> int:
     """The place of `value` among `classes`. Its text will do, as typed on a command line."""
-    known = classes.tolist()
+    known = list(classes) if isinstance(classes, tuple) else classes.tolist()
     if value in known:
         return int(known.index(value))
     text = str(value).strip().casefold()
