@@ -51,8 +51,8 @@ class Roles:
             raise StatqueryError(" ".join(["There is no column to learn from.", *notes]))
         return schema, notes
 
-    def classes(self, table: Table) -> np.ndarray:
-        """The sorted classes of the given and the checked labels."""
+    def classes(self, table: Table, n_labelled: int = 0) -> np.ndarray:
+        """The sorted classes of the given and checked labels; `table` may stand for more rows."""
         classes, places = factorise(table.role("label", self.label))
         if self.gold is not None and len(classes):
             checked = factorise(table.role("gold", self.gold))[0]
@@ -60,7 +60,7 @@ class Roles:
                 classes = np.union1d(classes, checked.astype(type(classes.tolist()[0])))
         if self.positive_unlabeled is not None and len(classes) == 1:
             classes = np.sort(np.append(classes, _other_than(classes[0])))
-        check_classes(classes, int((places >= 0).sum()), self.label_name)
+        check_classes(classes, n_labelled or int((places >= 0).sum()), self.label_name)
         return classes
 
     def labels(self, table: Table, classes: np.ndarray) -> np.ndarray:
@@ -77,13 +77,14 @@ class Roles:
             return None
         return class_numbers(table.role("gold", self.gold), classes, "class for the gold label")
 
-    def weights(self, table: Table) -> np.ndarray | None:
+    def weights(self, table: Table, first_row: int = 0) -> np.ndarray | None:
         if self.weight is None:
             return None
         weights = to_numbers(table.role("weight", self.weight), "weight").astype(float)
         if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
             raise StatqueryError(
-                f"Weights must be finite and not negative, but row {bad[0]:,} has {weights[bad[0]]}."
+                "Weights must be finite and not negative, "
+                f"but row {first_row + bad[0]:,} has {weights[bad[0]]}."
             )
         return weights
 

@@ -1,0 +1,49 @@
+"""Where a table is. The password stays in here."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from statquery.errors import StatqueryError
+
+_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
+_USER_PASSWORD = re.compile(r"^postgresql://[^:/?]*:(.*)@", re.DOTALL)
+_KEYED_PASSWORD = re.compile(r"password\s*=\s*(.*)", re.DOTALL | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Postgres:
+    """A table or view, to pass as `data`. It holds no connection."""
+
+    url: str = field(repr=False)
+    table: str
+    pushdown: bool = False
+
+    def hide(self, text: str) -> str:
+        """`text` without the password.
+
+        If that has unescaped marks, libpq takes its pieces for a host or the like, and names
+        them. So every piece goes.
+        """
+        found = [pattern.search(self.url) for pattern in (_USER_PASSWORD, _KEYED_PASSWORD)]
+        secrets = [form(match[1]) for match in filter(None, found) for form in (str, unquote)]
+        pieces = {piece for secret in secrets for piece in re.split(r"[@/:?&,=\s']", secret)}
+        for piece in sorted(filter(None, pieces), key=len, reverse=True):
+            text = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", text)
+        return text
+
+
+def postgres(url: str, table: str, pushdown: bool = False) -> Postgres:
+    """A table or view in PostgreSQL, to pass as `data`. It is read in one read-only snapshot.
+
+    Parameters
+    ----------
+    url : `postgresql://user:password@host:port/database`, or anything else that libpq takes.
+    table : its name, or `schema.name`.
+    pushdown : let only aggregates leave the database. A model that needs more is refused.
+    """
+    if not isinstance(url, str) or not (_SCHEME.match(url) or re.match(r"\s*\w+\s*=", url)):
+        raise StatqueryError("The address must look like postgresql://user@host:5432/database.")
+    if not isinstance(table, str) or not table or "\0" in table + url:
+        raise StatqueryError("Give the name of a table or view, such as 'public.loans'.")
+    return Postgres(_SCHEME.sub("postgresql://", url), table, bool(pushdown))

@@ -1,0 +1,128 @@
+"""Data that is read in batches: files, and tables in PostgreSQL."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Protocol
+
+from statquery.errors import StatqueryError
+from statquery.sources.memory import MemorySource
+from statquery.sources.postgres import Postgres
+from statquery.sources.roles import Roles
+from statquery.sources.source import Source
+from statquery.tables.table import is_name
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MEMORY_BYTES = 256 << 20  # a table up to this size is fitted in memory
+PACKING = 16  # by how much compression may have shrunk a file
+
+
+class Stream(Protocol):
+    """A `FileTable` or a `Snapshot`. It gives the same rows, in the same order, on each reading."""
+
+    names: list[str]
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    @property
+    def spellings(self) -> Mapping[str, str]: ...
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator["pa.RecordBatch"]: ...
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_stream(data: Any) -> bool:
+    """A path, a table in PostgreSQL, or either of them opened."""
+    return is_path(data) or isinstance(data, Postgres) or hasattr(type(data), "batches")
+
+
+def is_spark(data: Any) -> bool:
+    return "pyspark.sql" in sys.modules and isinstance(data, sys.modules["pyspark.sql"].DataFrame)
+
+
+@contextmanager
+def open_stream(data: Any, labels: Sequence[Any] = (), **training: Any) -> Iterator[Any]:
+    """`labels` are the columns that hold classes; `training` is as for `files.open_table`."""
+    if isinstance(data, Postgres):
+        from statquery.sources.postgres.snapshot import Snapshot
+
+        if data.pushdown:
+            raise StatqueryError(
+                "This reads rows, which pushdown=True forbids. Leave it out, or score the table "
+                "inside the database with model.to_sql('postgres')."
+            )
+        with closing(Snapshot(data)) as snapshot:
+            yield snapshot
+    elif is_path(data):
+        from statquery.files import open_table
+
+        if str(data).startswith(("postgresql://", "postgres://")):
+            raise StatqueryError("Pass an address as statquery.postgres(url, table).")
+        yield open_table(data, labels=[str(name) for name in labels if is_name(name)], **training)
+    else:
+        yield data
+
+
+def is_small(stream: Any) -> bool:
+    """Whether it is a file that surely fits in memory, and so can be typed as it is read."""
+    from statquery.files.paths import FORMATS, compression_of, suffix_of
+
+    if not hasattr(stream, "paths"):
+        return False
+    packed = any(
+        compression_of(path) or FORMATS.get(suffix_of(path)) in ("parquet", "xlsx")
+        for path in stream.paths
+    )
+    return bool(stream.size * (PACKING if packed else 1) <= MEMORY_BYTES)
+
+
+def tables(stream: Any, columns: Sequence[str]) -> Iterator["pa.Table"]:
+    """The rows in one table or more, which have at least `columns`."""
+    import pyarrow as pa
+
+    if is_small(stream):
+        yield stream.read()
+        return
+    batches = stream.batches(list(dict.fromkeys(columns)) or stream.names[:1])
+    with closing(batches):
+        first = next(batches, None)
+        if first is None:
+            yield pa.table({name: pa.nulls(0) for name in columns})
+        else:
+            yield from map(pa.table, chain([first], batches))
+
+
+def stream_source(stream: Any, roles: Roles, seed: int, threads: int | None) -> Source:
+    """In memory if the stream ends within `MEMORY_BYTES`, and else on disk."""
+    if is_small(stream):
+        source: Source = MemorySource(stream.read(), roles, seed, threads)
+    else:
+        source = _read_in_batches(stream, roles, seed, threads)
+    source.notes, source.spellings = [*stream.notes, *source.notes], stream.spellings
+    return source
+
+
+def _read_in_batches(stream: Stream, roles: Roles, seed: int, threads: int | None) -> Source:
+    import pyarrow as pa
+
+    from statquery.sources.held import DiskSource
+    from statquery.sources.layout import blank, columns_to_read
+
+    with closing(stream.batches(columns_to_read(roles, stream.names))) as batches:  # type: ignore[type-var]
+        head, size = [], 0
+        for batch in batches:
+            head.append(batch)
+            if (size := size + batch.nbytes) > MEMORY_BYTES:
+                released = (head.pop(0) for _ in range(len(head)))
+                return DiskSource(chain(released, batches), stream.names, roles, seed, threads)
+    if not head:
+        raise StatqueryError("The table has no rows.")
+    return MemorySource(blank(pa.Table.from_batches(head), stream.names), roles, seed, threads)
