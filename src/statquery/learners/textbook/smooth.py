@@ -1,0 +1,135 @@
+"""Servedio's smooth booster from statistical queries, and the sparse learners built on it."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from statquery.expressions import Const, Expr, Linear
+from statquery.expressions.scored import Scored
+from statquery.expressions.terms import Terms
+from statquery.learners.textbook.perceptron import halfspace
+from statquery.learners.textbook.votes import (
+    MAX_ROUNDS,
+    accurate,
+    best_vote,
+    check_options,
+    correlations,
+    features_of,
+    list_margin,
+    scorecard,
+    wrong,
+)
+from statquery.oracles import Oracle
+from statquery.oracles.reuse import fingerprint
+from statquery.oracles.reweighted import Reweighted
+from statquery.tables.frame import Frame
+
+WeakLearner = Callable[[Oracle], Expr | None]
+
+
+class SmoothWeight(Expr):
+    """1 where the vote is right by `lead` or less, and falling geometrically beyond that."""
+
+    vote: Expr
+    lead: float
+    advantage: float
+
+    def value(self, frame: Frame, label: Any) -> Any:
+        beyond = np.maximum((2 * label - 1) * self.vote.value(frame, label) - self.lead, 0)
+        return np.exp(beyond * math.log1p(-self.advantage) / 2)
+
+
+def boost(
+    oracle: Oracle,
+    weak: WeakLearner,
+    advantage: float,
+    epsilon: float,
+    max_rounds: int = MAX_ROUNDS,
+) -> tuple[float, Linear]:
+    """A vote of `weak`'s conditions with error at most `epsilon`; and its error as answered.
+
+    `weak(oracle)` gives a condition of accuracy 1/2 + `advantage`, or None to give up. Its oracle
+    weighs no point by over 2/ε, so its tolerances shrink only by a factor ε/4. It is called at
+    most 4 / (ε a² √(1 - a)) times, for advantage a. Departure: Servedio stops when the mean weight
+    is small. That bounds the error, which is asked for directly here and is small sooner.
+    """
+
+    def votes() -> Iterator[tuple[Linear, Expr]]:
+        places: dict[Hashable, int] = {}
+        voters, counts, lead = Terms.of([]), np.zeros(0), 0.0
+        while True:
+            vote = halfspace(voters, counts.copy())
+            yield vote, wrong(vote)
+            weight = SmoothWeight(Scored(vote), lead, advantage)
+            if (condition := weak(Reweighted(oracle, weight, least_mass=epsilon / 2))) is None:
+                return
+            if (place := places.setdefault(fingerprint(condition), len(places))) == len(counts):
+                voters, counts = Terms.of([*voters.literals.extras, condition]), np.r_[counts, 0]
+            counts[place] += 1
+            lead += advantage / (2 + advantage)
+
+    bound = 4 / (epsilon * advantage**2 * math.sqrt(1 - advantage))
+    return best_vote(oracle, votes(), epsilon, min(bound, max_rounds))
+
+
+def best_feature(features: Terms, margin: float, oracle: Oracle, least: float = 0) -> Expr | None:
+    """A weak learner: if some feature correlates at `margin`, this one has advantage margin / 4."""
+    answers = correlations(oracle, features, margin / 4)
+    best = int(np.abs(answers).argmax())
+    if abs(answers[best]) < least:
+        return None
+    if best == len(features):
+        return Const(bool(answers[best] > 0))
+    return features[best] if answers[best] > 0 else ~features[best]
+
+
+def learn(
+    oracle: Oracle,
+    *,
+    k: int = 5,
+    margin: float | None = None,
+    epsilon: float = 0.05,
+    delta: float = 0.05,
+    max_rounds: int = MAX_ROUNDS,
+) -> Linear:
+    """Learn a halfspace over N conditions that has this `margin` γ (by default 1/k), by boosting.
+
+    Jackson and Craven's sparse perceptron: O(1/(εγ²)) rounds of about 2N queries at tolerance
+    γε/32 give error at most `epsilon`, if `max_rounds` allows them. Departure: they use AdaBoost,
+    whose unbounded weights no fixed tolerance could follow.
+    """
+    check_options(epsilon, delta, margin, k=k, max_rounds=max_rounds)
+    margin = margin or 1 / k
+    weak = partial(best_feature, features_of(oracle), margin)
+    error, vote = boost(oracle, weak, margin / 4, epsilon, max_rounds)
+    return scorecard(oracle, error, vote, epsilon, margin, delta)
+
+
+def learn_unconcentrated(
+    oracle: Oracle,
+    *,
+    k: int = 5,
+    epsilon: float = 0.05,
+    delta: float = 0.05,
+    max_rounds: int = MAX_ROUNDS,
+) -> Linear:
+    """Learn a decision list of `k` rules, or a halfspace, without assuming a margin.
+
+    After Long and Servedio: near the uniform distribution, smooth weights leave some literal an
+    edge that does not shrink with k. Departure: that edge is not computed but found, by halving a
+    guess whenever no literal has it. The last guess is the margin of any list of k rules, so lists
+    are learned to `epsilon` under every distribution, if `max_rounds` allows.
+    """
+    check_options(epsilon, delta, None, k=k, max_rounds=max_rounds)
+    features, edge, results = features_of(oracle), 0.5, []
+    while edge >= list_margin(k):
+        weak = partial(best_feature, features, edge, least=0.75 * edge)
+        results.append((*boost(oracle, weak, edge / 4, epsilon, max_rounds), edge))
+        if accurate(oracle, results[-1][0], epsilon) or edge < oracle.tolerance:
+            break
+        edge /= 2
+    error, vote, edge = min(results, key=lambda result: result[0])
+    return scorecard(oracle, error, vote, epsilon, edge, delta)

@@ -1,0 +1,110 @@
+"""Weighted votes of conditions: what Winnow and boosting both ask about, and return."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from statquery.expressions import Encoding, Expr, Linear, label, where
+from statquery.expressions.scored import Scored
+from statquery.expressions.terms import Terms
+from statquery.learners.registry import check_option
+from statquery.learners.textbook.limits import check_accuracy, note, supported
+from statquery.learners.textbook.literals import kept, literals_of, terms_of
+from statquery.learners.textbook.perceptron import halfspace
+from statquery.oracles import Oracle
+from statquery.oracles.reweighted import mean
+from statquery.queries import Moments
+
+MAX_ROUNDS = 1_000
+PATIENCE = 200
+
+
+def check_options(epsilon: float, delta: float, margin: float | None, **counts: int) -> None:
+    check_accuracy(epsilon, delta, **counts)
+    check_option("margin", margin, 1e-9, 1, whole=False)
+
+
+def list_margin(length: int, degree: int = 1) -> float:
+    """A margin that every decision list has over terms of `degree` literals.
+
+    A block of `degree` rules is a signed sum of that many disjoint terms, and each block needs
+    twice the weight of the next.
+    """
+    return max(2.0 ** -(math.ceil(length / degree) + 1) / degree, 1e-9)
+
+
+def features_of(oracle: Oracle, degree: int = 1) -> Terms:
+    """The table's conditions, or all terms of up to `degree` of its literals."""
+    literals = literals_of(oracle, degree)
+
+    def build() -> Terms:
+        return Terms(literals, terms_of(literals, degree, negations=degree > 1))
+
+    return kept(oracle, ("features", degree), build)
+
+
+def wrong(vote: Linear, slack: float = 0.0) -> Expr:
+    """The event that the vote errs, or is right by less than `slack`."""
+    score = Scored(vote)
+    return where(label == 1, score <= slack, score > -slack)
+
+
+def correlations(oracle: Oracle, features: Terms, tolerance: float) -> np.ndarray:
+    """E[y·z] for each feature z and then the constant, where y is -1 or +1."""
+    by_label = oracle.measure(Moments(features), tolerance / 2)
+    return (by_label[:, 1] - by_label[:, 0]).clip(-1, 1)
+
+
+def accurate(oracle: Oracle, error: float, epsilon: float) -> bool:
+    """Whether an error asked at ε/4 shows ε is met. A sample is allowed one standard error."""
+    return error <= 0.75 * epsilon + oracle.tolerance / 2
+
+
+def best_vote(
+    oracle: Oracle, votes: Iterator[tuple[Linear, Expr]], epsilon: float, rounds: float
+) -> tuple[float, Linear]:
+    """The first vote with error at most `epsilon`, or else the best; and its error as answered.
+
+    Each comes with an event that holds wherever it errs, and the next is asked for only if that
+    has probability epsilon / 2 or more. On a sample, where it may never get so small, the search
+    also stops when a useful vote has stood unbeaten for a long time.
+    """
+    least, since = math.inf, 0
+    for turn, (vote, failing) in enumerate(islice(votes, math.ceil(rounds) + 1)):
+        error = mean(oracle, failing, epsilon / 4)
+        if error < least or least > 0.5:
+            least, best, since = error, vote, turn
+        if accurate(oracle, least, epsilon) or (oracle.tolerance and turn > 2 * since + PATIENCE):
+            break
+    return least, best
+
+
+def scorecard(
+    oracle: Oracle, error: float, vote: Linear, epsilon: float, margin: float, delta: float
+) -> Linear:
+    """The fewest of the vote's heaviest terms that do as well, with points for each that holds.
+
+    A dropped term is replaced by its mean. The guarantee stands, since the error is asked again.
+    """
+    features, weights = vote.features, vote.weights[:, 0]
+    assert isinstance(features, Terms)
+    supported(oracle, margin * epsilon / 64, len(features), delta)
+    error = min(error, mean(oracle, wrong(vote), epsilon / 4))
+    if not accurate(oracle, error, epsilon):
+        note("margin", f"No vote reached epsilon={epsilon:g}; this is the best that was found.")
+    means = oracle.measure(Moments(features), epsilon / 4)[:-1].sum(axis=1).clip(-1, 1)
+    heaviest = np.argsort(-np.abs(weights) * np.sqrt(1 - means**2), kind="stable")
+    heaviest, count = heaviest[weights[heaviest] != 0], 1
+    good_enough = max(0.75 * epsilon, error + oracle.tolerance)
+    while count < len(heaviest):
+        fewer, dropped = weights.copy(), heaviest[count:]
+        fewer[dropped] = 0
+        pruned = halfspace(features, fewer, vote.bias[0] + weights[dropped] @ means[dropped])
+        if mean(oracle, wrong(pruned), epsilon / 4) <= good_enough:
+            vote, heaviest = pruned, heaviest[:count]
+        count += 1 + count // 8
+    points = weights[heaviest]
+    conditions = Encoding.plain(extras=tuple(features[t] for t in heaviest))
+    return halfspace(conditions, 2 * points, vote.bias[0] - points.sum())

@@ -1,0 +1,86 @@
+"""Winnow from statistical queries, on conditions and on their products (Feldman 2014)."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from statquery.expressions import Expr, Linear
+from statquery.expressions.terms import Terms
+from statquery.learners.textbook.perceptron import halfspace
+from statquery.learners.textbook.votes import (
+    MAX_ROUNDS,
+    best_vote,
+    check_options,
+    correlations,
+    features_of,
+    list_margin,
+    scorecard,
+    wrong,
+)
+from statquery.oracles import Oracle
+from statquery.oracles.reweighted import Reweighted
+
+
+def learn(
+    oracle: Oracle,
+    *,
+    k: int = 5,
+    margin: float | None = None,
+    epsilon: float = 0.05,
+    delta: float = 0.05,
+    max_rounds: int = MAX_ROUNDS,
+) -> Linear:
+    """Learn a halfspace over N conditions that has this `margin` γ, to error at most `epsilon`.
+
+    The default margin, 1/k, is that of a majority of k. It takes at most 8 ln(2N + 2) / γ² rounds
+    of about 2N queries at tolerance γε/64, which does not depend on N. The guarantee needs
+    `max_rounds` to allow them. Littlestone's rule, normalised, and updated by the average mistake
+    in place of one mistake.
+
+    Departures: being right by less than γ/4 counts as a mistake. Without that, the first dense
+    vote fits any sample with fewer rows than columns, and learning stops there. And the result
+    is pruned, as far as its error allows.
+    """
+    check_options(epsilon, delta, margin, k=k, max_rounds=max_rounds)
+    return _winnow(oracle, features_of(oracle), margin or 1 / k, epsilon, delta, max_rounds)
+
+
+def learn_list(
+    oracle: Oracle,
+    *,
+    k: int = 5,
+    degree: int = 2,
+    margin: float | None = None,
+    epsilon: float = 0.05,
+    delta: float = 0.05,
+    max_rounds: int = MAX_ROUNDS,
+) -> Linear:
+    """Learn a decision list of `k` rules by Winnow on all terms of up to `degree` literals.
+
+    After Klivans and Servedio, and Servedio, Tan and Thaler: a higher degree costs n^degree
+    features and buys a larger margin, so a coarser tolerance. Departure: the default margin is
+    the elementary `list_margin`; their sharper ones hold up to unstated constants.
+    """
+    check_options(epsilon, delta, margin, k=k, degree=degree, max_rounds=max_rounds)
+    features, margin = features_of(oracle, min(degree, k)), margin or list_margin(k, min(degree, k))
+    return _winnow(oracle, features, margin, epsilon, delta, max_rounds)
+
+
+def _winnow(
+    oracle: Oracle, features: Terms, margin: float, epsilon: float, delta: float, max_rounds: int
+) -> Linear:
+    def votes() -> Iterator[tuple[Linear, Expr]]:
+        # A feature has weight exp(θ) and its negation exp(-θ), scaled to add up to 1.
+        theta = np.zeros(len(features) + 1)
+        while True:
+            pro, contra = np.exp(np.array([theta, -theta]) - np.abs(theta).max())
+            weights = (pro - contra) / (pro.sum() + contra.sum())
+            vote = halfspace(features, weights[:-1], weights[-1])
+            yield vote, (failing := wrong(vote, slack=margin / 4))
+            on_mistakes = Reweighted(oracle, failing, least_mass=epsilon / 2)
+            theta += margin / 2 * correlations(on_mistakes, features, margin / 8)
+
+    bound = 8 * math.log(2 * len(features) + 2) / margin**2
+    error, vote = best_vote(oracle, votes(), epsilon, min(bound, max_rounds))
+    return scorecard(oracle, error, vote, epsilon, margin, delta)
