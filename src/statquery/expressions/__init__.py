@@ -3,6 +3,7 @@
 from statquery.expressions.features import Encoding, Features, Literals, RadialBasis
 from statquery.expressions.forest import Forest, Trees
 from statquery.expressions.hypotheses import Hypothesis, Partition, Softmax
+from statquery.expressions.pattern import Matches
 from statquery.expressions.scalar import (
     And,
     Arithmetic,
@@ -31,5 +32,5 @@ __all__ = [
     "And", "Arithmetic", "Blend", "Cases", "Col", "Compare", "Const", "Date", "Encoding", "Expr",
     "Features", "Forest", "Hypothesis", "IsIn", "IsMissing", "Label", "Linear", "Literals", "Not",
     "Or", "Partition", "RadialBasis", "Score", "Softmax", "Trees", "Xor", "all_of", "any_of", "col",
-    "in_bins", "label", "where",
+    "Matches", "in_bins", "label", "where",
 ]  # fmt: skip

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from statquery.expressions.scalar import Col, Expr
+from statquery.kernels.packing import pack_comparisons
 from statquery.node import Node
-from statquery.tables.frame import Frame, SparseFrame
+from statquery.tables.frame import ArrayFrame, Frame, SparseFrame
 
 
 class Features(Node):
@@ -147,11 +148,28 @@ class Literals(Node):
 
     def _pack(self, frame: Frame) -> np.ndarray:
         out = np.empty((len(self) // 2, -(-len(frame) // 64)), np.uint64)
-        for span, values in frame.chunks(frame.schema.indices(self.names)):
-            out[: len(self.names)][span] = pack(values >= self.thresholds[span, None])
+        _pack_thresholds(frame, frame.schema.indices(self.names), self.thresholds, out)
         for i, extra in enumerate(self.extras, len(self.names)):
             out[i] = pack(extra.holds(frame))
         return out
+
+
+def _pack_thresholds(frame: Frame, columns: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
+    """Fill the first rows of `out`. Wide arrays and sparse matrices are never made float64."""
+    out = out[: len(columns)]
+    if isinstance(frame, SparseFrame):
+        cells = frame.by_column[:, columns].tocoo()
+        out[:] = np.where(edges <= 0, ~np.uint64(0), np.uint64(0))[:, None]
+        differs = (cells.data >= edges[cells.col]) != (edges <= 0)[cells.col]
+        rows = cells.row[differs].astype(np.uint64)
+        np.bitwise_xor.at(out, (cells.col[differs], rows // 64), np.uint64(1) << rows % 64)
+    elif isinstance(frame, ArrayFrame) and len(columns) >= 256 and frame.array.flags.c_contiguous:
+        out[:] = pack_comparisons(
+            frame.array, np.asarray(frame.rows), frame.positions[columns], edges.astype(float)
+        )
+    else:
+        for span, values in frame.chunks(columns):
+            out[span] = pack(values >= edges[span, None])
 
 
 def pack(flags: np.ndarray) -> np.ndarray:

@@ -23,7 +23,22 @@ PRACTICAL = {
 # learn(oracle, *, options) -> Expr
 TEXTBOOK = {
     "conjunction": "conjunction:learn",
+    "winnow": "winnow:learn",
+    "ptf-list": "winnow:learn_list",
+    "sparse-boost": "smooth:learn",
+    "unconcentrated": "smooth:learn_unconcentrated",
+    "cover": "covering:learn",
+    "k-cnf": "covering:learn_cnf",
+    "k-dnf": "covering:learn_dnf",
+    "monotone-dnf": "covering:learn_monotone_dnf",
+    "decision-list": "decision_list:learn",
     "box": "conjunction:learn_box",
+    "boxes": "rectangles:learn",
+    "pattern": "patterns:learn",
+    "fourier": "fourier:learn",
+    "read-once": "read_once:learn",
+    "symmetric-halfspace": "halfspaces:learn_symmetric",
+    "halfspace": "halfspaces:learn",
 }
 
 

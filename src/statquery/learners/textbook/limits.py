@@ -77,7 +77,8 @@ def negligible(
 
     This is `supported`, made finer: only the flips inside an event blur such an answer.
     """
-    supported(oracle, tolerance, n_queries, delta)
+    if tolerance:
+        supported(oracle, tolerance, n_queries, delta)
     z, rows = standard_errors(n_queries, delta), max(oracle.n_rows, 1)
     variance = max(oracle.inflation**2 - 1, 0) / 4  # eta (1 - eta) / (1 - 2 eta)^2
     skew = z * z / 6 * min(variance * 50, 1) / rows  # few flips are not yet normal

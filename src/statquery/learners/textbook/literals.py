@@ -90,21 +90,25 @@ def literals_of(oracle: Oracle, width: int = 1, bins: int | None = None) -> Tabl
 
 def terms_of(literals: Literals, width: int, *, negations: bool = True) -> np.ndarray:
     """Every term of 1 to `width` literals, shortest first: shape (terms, width), padded with -1."""
-    n, signs = len(literals) // 2, 2 if negations else 1
+    return products_of(np.arange(0, len(literals), 1 if negations else 2), width, 1 + negations)
+
+
+def products_of(single: np.ndarray, width: int, signs: int = 1) -> np.ndarray:
+    """`terms_of` for the literals in `single`, where each condition has `signs` in a row."""
+    n = len(single) // signs
     width = max(1, min(width, n))
     count = sum(math.comb(n, j) * signs**j for j in range(1, min(width, 64) + 1))
     if width > 1:
         what = f"terms of up to {width} of the table's {n:,} conditions"
         check_count(count, what, "Lower k or degree, or exclude columns")
-    single = np.arange(0, 2 * n, 2 // signs)
-    out, level, start = np.full((count, width), -1), single[:, None], 0
+    out, level, start = np.full((count, width), -1), np.arange(len(single))[:, None], 0
     for j in range(1, width + 1):
         if j > 1:
-            first = (level[:, -1] // 2 + 1) * signs
+            first = (level[:, -1] // signs + 1) * signs
             more = len(single) - first
             places = np.arange(more.sum()) + np.repeat(first - more.cumsum() + more, more)
-            level = np.c_[np.repeat(level, more, axis=0), single[places]]
-        out[start : start + len(level), :j] = level
+            level = np.c_[np.repeat(level, more, axis=0), places]
+        out[start : start + len(level), :j] = single[level]
         start += len(level)
     return out
 

@@ -48,11 +48,13 @@ def rate_grid(bound: float, tolerance: float) -> np.ndarray:
     return np.append((1 - (1 + tolerance) ** -np.arange(steps, dtype=float)) / 2, bound)
 
 
-def cell_masses(oracle: Oracle, cell: Expr, n_cells: int) -> np.ndarray:
-    """Shape (cells, classes): Pr[cell, label]."""
+def cell_masses(
+    oracle: Oracle, cell: Expr, n_cells: int, tolerance: float | None = None
+) -> np.ndarray:
+    """Shape (cells, classes): Pr[cell, label], each the sum of two answers."""
     schema = oracle.schema
     one_bin = Grid(schema.names[:1], schema.kinds[:1], np.empty(0), np.zeros(2, int), ((),))
-    return oracle.measure(Histogram(one_bin, cell, n_cells)).sum(axis=1)
+    return oracle.measure(Histogram(one_bin, cell, n_cells), tolerance).sum(axis=1)
 
 
 def confusion(oracle: Oracle, hypothesis: Hypothesis) -> np.ndarray:
