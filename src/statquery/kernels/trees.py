@@ -128,7 +128,7 @@ def add_gradients(
             at = node[leaf[sample[r]]]
             kept[m], bases[m], amounts[m] = sample[r], at * width, amount[r]
             m += np.uint64(at >= 0)
-        offset, c = 0, 0
+        kept[m], offset, c = 0, 0, 0
         while c + 4 <= len(chosen):  # four columns share each row's loads
             j0, j1, j2, j3 = chosen[c], chosen[c + 1], chosen[c + 2], chosen[c + 3]
             x0, x1, x2, x3 = codes[j0], codes[j1], codes[j2], codes[j3]
@@ -136,12 +136,16 @@ def add_gradients(
             h1 = h0[sizes[j0] :]
             h2 = h1[sizes[j1] :]
             h3 = h2[sizes[j2] :]
-            for r in range(np.int64(m)):
-                i, base, value = kept[r], bases[r], amounts[r]
-                h0[base + x0[i]] += value
-                h1[base + x1[i]] += value
-                h2[base + x2[i]] += value
-                h3[base + x3[i]] += value
+            i, base = kept[0], bases[0]
+            a0, a1, a2, a3 = base + x0[i], base + x1[i], base + x2[i], base + x3[i]
+            for r in range(np.int64(m)):  # addresses are found a row ahead, so no store waits
+                i, base, value = kept[r + 1], bases[r + 1], amounts[r]
+                b0, b1, b2, b3 = base + x0[i], base + x1[i], base + x2[i], base + x3[i]
+                h0[a0] += value
+                h1[a1] += value
+                h2[a2] += value
+                h3[a3] += value
+                a0, a1, a2, a3 = b0, b1, b2, b3
             offset, c = offset + sizes[j0] + sizes[j1] + sizes[j2] + sizes[j3], c + 4
         for j in chosen[c:]:
             x0, h0 = codes[j], flat[offset:]

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-engines test-all lint
+
+demo: .venv/.core
+	$(BIN)/statquery demo
+
+test: .venv/.test
+	$(BIN)/pytest -q -m "not postgres and not spark and not browser"
+	@echo "Left out: the tests that need PostgreSQL, Spark or Chromium. 'make test-all' adds them."
+
+test-engines: .venv/.all
+	$(BIN)/pytest -q -m "postgres or spark or browser"
+
+test-all: test test-engines
+
+lint: .venv/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: EXTRAS =
+.venv/.test: EXTRAS = [test]
+.venv/.all: EXTRAS = [test,postgres,spark]
+.venv/.core .venv/.test .venv/.all: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS)"
+	@touch $@
