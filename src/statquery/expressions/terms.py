@@ -39,6 +39,7 @@ class Terms(Features):
             return 2 * sum_by_row(bits, terms, weights.ravel())[:n] - weights.sum()
 
         def by_term(values: np.ndarray) -> np.ndarray:
+            values = values.reshape(n, -1)
             width = values.shape[1]
             padded = np.zeros((64 * bits.shape[1], width + width % 2))
             padded[:n, :width] = values
@@ -46,4 +47,4 @@ class Terms(Features):
             sums = np.stack([sum_by_term(bits, terms, pair) for pair in pairs], axis=1)
             return 2 * sums.view(float)[:, :width] - values.sum(axis=0)
 
-        return LinearOperator((n, len(terms)), by_row, rmatmat=by_term, dtype=float)
+        return LinearOperator((n, len(terms)), by_row, by_term, rmatmat=by_term, dtype=float)

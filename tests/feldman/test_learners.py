@@ -1,0 +1,164 @@
+"""Winnow and the smooth booster: on planted concepts, against adversaries, and on real tables."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import statquery as sq
+from statquery.expressions import Literals, Softmax
+from statquery.expressions.scored import Scored
+from statquery.expressions.terms import Terms
+from statquery.learners.registry import find
+from statquery.learners.textbook import smooth, votes
+from statquery.oracles import Oracle, Sample
+from statquery.oracles.adversarial import STRATEGIES, Adversary
+from statquery.oracles.examples import simulated
+from statquery.queries import Histogram
+from statquery.sources.exact import ExactSource
+from statquery.sources.roles import Roles
+from statquery.tables.table import Table
+from statquery.theory import cube, margin
+from statquery.theory.lab import run
+
+MODELS = ("winnow", "sparse-boost", "ptf-list", "unconcentrated")
+POINTS = cube(6) > 0
+
+
+def majority(X):
+    return X[:, :5].sum(axis=1) >= 3
+
+
+def alternating_list(X):
+    return np.select(list(X.T[:5]), [1, 0, 1, 0, 1], 0) > 0
+
+
+def random_list(rng, length):
+    tests = POINTS[:, rng.permutation(6)[:length]] == rng.integers(2, size=length)
+    return np.select(list(tests.T), rng.integers(2, size=length), rng.integers(2)) > 0
+
+
+def error_of(score, oracle, X, truth):
+    return (Softmax(score).predict(Table(X).frame(oracle.schema)) != truth).mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "concept", "n", "options", "mark"),
+    [
+        ("winnow", majority, 200, {"margin": 0.2}, 0.05),
+        ("sparse-boost", majority, 200, {"margin": 0.4}, 0.05),
+        ("sparse-boost", alternating_list, 200, {"margin": 0.2}, 0.06),
+        ("unconcentrated", alternating_list, 200, {}, 0.06),
+        ("ptf-list", alternating_list, 12, {"degree": 2, "margin": 0.1}, 0.05),
+    ],
+)
+def test_planted_concepts_at_twenty_percent_noise(name, concept, n, options, mark):
+    rng = np.random.default_rng(0)
+    X, fresh = rng.integers(2, size=(2, 20_000, n), dtype=bool)
+    oracle = simulated(X, (concept(X) ^ (rng.random(len(X)) < 0.2)).astype(int), 0.2)
+    assert error_of(find(name, options)(oracle), oracle, fresh, concept(fresh)) <= mark
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_correction_is_what_makes_it_work(name):
+    flips, truth = np.array([[0.95, 0.05], [0.6, 0.4]]), majority(POINTS)
+    sample, learn = Sample(ExactSource(POINTS, truth, flips=flips)), find(name, {"max_rounds": 150})
+    assert error_of(learn(Oracle(sample, flips)), Oracle(sample), POINTS, truth) <= 0.05
+    assert error_of(learn(Oracle(sample)), Oracle(sample), POINTS, truth) > 0.15
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("epsilon", [0.05, 0.1, 0.3])
+def test_the_guarantee_holds_against_an_adversary(name, strategy, epsilon):
+    rng = np.random.default_rng([MODELS.index(name), len(strategy), int(100 * epsilon)])
+    if name in ("winnow", "sparse-boost"):
+        truth = (2 * POINTS - 1) @ rng.permutation([2, -1, 1, -1, 0, 0]) + rng.choice([0, 2]) > 0
+        options = {"margin": margin(2 * POINTS - 1, 2 * truth - 1)}
+    else:
+        truth, options = random_list(rng, 4), {"k": 4}
+    oracle = Adversary(POINTS, truth, rng.dirichlet(np.full(64, 0.5)), strategy)
+    score = find(name, options | {"epsilon": epsilon, "max_rounds": 10**6})(oracle)
+    assert oracle.error(Scored(score) > 0) <= epsilon
+
+
+def test_winnow_s_tolerance_ignores_the_columns_and_its_rounds_are_few():
+    for n in (5, 12):
+        oracle = Adversary(cube(n) > 0, majority(cube(n)))
+        find("winnow", {})(oracle)
+        assert oracle.ledger.tolerance == pytest.approx(0.2 * 0.05 / 128)
+        assert oracle.ledger.passes / 3 < 8 * math.log(2 * n + 2) / 0.2**2
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_every_list_has_the_promised_margin(degree):
+    rng, oracle = np.random.default_rng(degree), Adversary(POINTS, majority(POINTS))
+    features = votes.features_of(oracle, degree)
+    z = np.array([2 * features[t].holds(oracle.source.frame) - 1 for t in range(len(features))]).T
+    for truth in [alternating_list(POINTS), *(random_list(rng, 5) for _ in range(5))]:
+        assert margin(z, 2 * truth - 1) >= votes.list_margin(5, degree)
+
+
+def test_the_booster_takes_any_weak_learner():
+    def stump(grid, oracle):
+        """It asks for histograms, of which the booster knows nothing."""
+        table = oracle.measure(Histogram(grid), 0.005)[0].reshape(6, 3, 2)
+        return sq.col(int((table[:, 1, 0] + table[:, 2, 1]).argmax()))
+
+    oracle = Adversary(POINTS, majority(POINTS), np.random.default_rng(0).random(64))
+    _, vote = smooth.boost(oracle, partial(stump, oracle.grid()), 0.05, 0.05)
+    assert oracle.error(Scored(vote) > 0) <= 0.05
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 1000), st.integers(1, 3), st.integers(1, 5))
+def test_packed_terms_multiply_like_the_matrix(rows, width, columns):
+    rng = np.random.default_rng(rows)
+    X, terms = rng.random((rows, 4)) < 0.5, rng.integers(-1, 8, (9, width))
+    schema = Roles(np.zeros(rows), keep="all").schema(Table(X))[0]
+    packed = Terms(Literals(schema.names, np.ones(4)), terms).matrix(Table(X).frame(schema))
+    dense = 2 * ((X[:, terms // 2] != terms % 2) | (terms < 0)).all(axis=2) - 1
+    weights, values = rng.normal(size=9), rng.normal(size=(rows, columns))
+    assert packed @ weights == pytest.approx(dense @ weights)
+    assert packed.T @ values == pytest.approx(dense.T @ values)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_table_with_text_numbers_and_gaps(name, tmp_path):
+    rng, n = np.random.default_rng(0), 3000
+    age, region = rng.integers(5, size=n) * 10.0, rng.choice(["north", "south", "east"], n)
+    truth = np.where((age >= 30) | (region == "east"), "yes", "no")
+    age[(age < 30) & (rng.random(n) < 0.1)] = np.nan
+    given = np.where(rng.random(n) < 0.2, np.where(truth == "yes", "no", "yes"), truth)
+    table = pd.DataFrame({"age": age, "region": region, "flag": rng.random(n) < 0.5, "y": given})
+    sq.fit(table, "y", model=name, noise=0.2, k=3).save(tmp_path / "m.sq")
+    model = sq.load(tmp_path / "m.sq")
+    assert (model.predict(table) != truth).mean() <= 0.05
+    assert "age" in model.rules()
+    assert "east" in model.to_sql("sqlite")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("winnow", {"k": 0}, "k=0"),
+        ("sparse-boost", {"margin": 2}, "margin=2"),
+        ("unconcentrated", {"epsilon": 0}, "epsilon=0"),
+        ("ptf-list", {"degree": 5}, "the limit is"),
+    ],
+)
+def test_bad_options(name, options, message):
+    X = np.random.default_rng(0).random((100, 200)) < 0.5
+    with pytest.raises(sq.StatqueryError, match=message):
+        sq.fit(X, X[:, 0], model=name, noise=0, **options)
+
+
+def test_winnow_needs_fewer_rows_than_columns_and_the_perceptron_more():
+    options = {"columns": (2000,), "perceptron_columns": (50,), "k": 3, "trials": 1}
+    rows = run("attribute-efficiency", learners="winnow,sparse-boost,perceptron", **options).rows
+    assert [row["rows / n"] < 0.5 for row in rows] == [True, True, False]
+    assert rows[-1]["rows / n"] > 5
