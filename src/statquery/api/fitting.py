@@ -7,6 +7,7 @@ from typing import Any
 from statquery.api import textbook
 from statquery.api.asking import checked_seed
 from statquery.api.assess import assess
+from statquery.api.copies import note_copies
 from statquery.api.evaluation import positive_class
 from statquery.api.model import Model
 from statquery.api.reading import named_categories
@@ -62,6 +63,7 @@ def fit(
         advance("Reading")
         with open_source(data, roles, int(seed), threads) as source:
             oracle = Oracle(Sample(source, int(seed)))
+            copies = note_copies(source, oracle.given_counts())
             chosen = positive_class(oracle, positive)
             about = None if positive is None and len(source.classes) > 2 else chosen
             learn = prepare(oracle, chosen)
@@ -78,7 +80,7 @@ def fit(
         ledger=oracle.ledger,
         n_rows=source.n_rows,
         n_unlabeled=source.n_unlabeled,
-        notes=(*source.notes, *fitted.notes),
+        notes=(*copies, *source.notes, *fitted.notes),
         threads=threads,
         spellings=source.spellings,
         categories=named_categories(source.schema, fitted.hypothesis),

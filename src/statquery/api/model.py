@@ -10,6 +10,7 @@ import numpy as np
 from statquery.api import storage
 from statquery.api.elsewhere import map_stream, predict_on_spark
 from statquery.api.summary import summary
+from statquery.atomic import replacing
 from statquery.expressions import Hypothesis
 from statquery.noise.metrics import Metrics
 from statquery.noise.model import Noise
@@ -92,6 +93,19 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned data file for `load`. A kill leaves the old file or the new one."""
         storage.save(self, path)
+
+    def report(self, path: str | os.PathLike[str], rows: Any = None) -> None:
+        """Write one offline HTML page. It shows no data but `rows`, a small table of any kind."""
+        from statquery.api.reporting import page
+
+        with replacing(path) as scratch:
+            scratch.write_bytes(page(self, rows).encode())
+
+    def _repr_html_(self) -> str:
+        from statquery.api.reporting import page
+        from statquery.report import framed
+
+        return framed(page(self))
 
     def _map(self, function: Callable[[Frame], np.ndarray], data: Any) -> np.ndarray:
         if is_stream(data):

@@ -57,13 +57,19 @@ class Softmax(Hypothesis):
     def size(self) -> int:
         return self.score.size
 
-    def describe(self, classes: Sequence[Any]) -> str:
+    def scorecard(self, classes: Sequence[Any]) -> str | None:
+        """Points for each column, if the score is that simple."""
         score = self.score
         if isinstance(score, Linear) and isinstance(encoding := score.features, Encoding):
             readable = not encoding.root.any() and encoding.limit >= 1e6
             if readable and score.size <= SCORECARD_WEIGHTS:
                 return "\n".join(_scorecard(score, encoding, classes))
-        ranked = sorted(score.importances().items(), key=lambda pair: -pair[1])
+        return None
+
+    def describe(self, classes: Sequence[Any]) -> str:
+        if scorecard := self.scorecard(classes):
+            return scorecard
+        ranked = sorted(self.score.importances().items(), key=lambda pair: -pair[1])
         if not ranked:
             return "No column helps: every row gets the same class."
         lines = [f"  {share:6.1%}  {name}" for name, share in ranked[:SHOWN_COLUMNS]]

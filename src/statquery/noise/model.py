@@ -91,7 +91,11 @@ class Noise(Node):
         lines = [head, *map(self._line, shown)]
         if len(rates) > len(shown):
             lines.append(f"  and {len(rates) - len(shown)} classes with rates no higher")
-        return [*lines, self.assumption, *self._doubt(), *self.notes]
+        return [*lines, self.assumption, *self.caveats]
+
+    @property
+    def caveats(self) -> list[str]:
+        return [*self._doubt(), *self.notes]
 
     def _line(self, k: int) -> str:
         line = f"  true {self._name(k)}: {percent(self.rates[k])} mislabelled"

@@ -46,7 +46,7 @@ class Roles:
         by_reason = defaultdict(list)
         for name, reason in left_out.items():
             by_reason[reason].append(repr(name))
-        notes = [f"Left out as {reason}: {_listed(names)}." for reason, names in by_reason.items()]
+        notes = [f"Left out as {reason}: {listed(names)}." for reason, names in by_reason.items()]
         if not len(schema):
             raise StatqueryError(" ".join(["There is no column to learn from.", *notes]))
         return schema, notes
@@ -96,6 +96,6 @@ def _other_than(positive: Any) -> Any:
     return type(positive)(not positive)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     rest = len(names) - NAMED_IN_A_NOTE
     return ", ".join(names[:NAMED_IN_A_NOTE]) + (f" and {rest:,} more" if rest > 0 else "")

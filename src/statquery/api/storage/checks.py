@@ -23,6 +23,8 @@ from statquery.expressions import (
 )
 from statquery.expressions.terms import Terms
 from statquery.node import Node
+from statquery.noise.metrics import Metrics
+from statquery.noise.model import ASSUMPTIONS, Noise
 from statquery.tables.frame import ColumnFrame
 from statquery.tables.grid import MAX_BINS, Grid
 from statquery.tables.labels import MAX_CLASSES
@@ -32,18 +34,20 @@ if TYPE_CHECKING:
     from statquery.api.model import Model
 
 MAX_LEAVES = 256  # of one tree: a leaf's number is a byte
+MAX_ROWS = 1 << 62
 MAX_DAYS = 1e8  # what microseconds in 64 bits can count
 
 
 def check_model(model: "Model") -> None:
-    classes, noise = model.classes, model.noise
+    classes = model.classes
     _require(classes.ndim == 1 and 2 <= len(classes) <= MAX_CLASSES, "classes")
     k, known = len(classes), classes.tolist()
     _require(all(not hasattr(name, "is_nan") or name.is_finite() for name in known), "classes")
     _require(len(set(known)) == k and all(name == name for name in known), "classes")
     _require(repr(model.positive) in map(repr, known), "positive class")
-    _array(noise.matrix, "flip matrix", (k, k))
-    _array(noise.intervals, "flip intervals", (k, 2))
+    _check_noise(model.noise, k)
+    _check_metrics(model.metrics, k)
+    _require(min(model.n_rows, model.n_unlabeled) >= 0, "number of rows")
     _check_schema(model.schema)
     _check_depth(model.hypothesis)
     _require(set(model.hypothesis.columns()) <= set(model.schema.names), "columns")
@@ -71,6 +75,23 @@ def _check_depth(root: Node) -> None:
         level = [child for node in level for child in node.children()]
     if level:
         raise StatqueryError(TOO_DEEP)
+
+
+def _check_noise(noise: Noise, k: int) -> None:
+    _array(noise.matrix, "flip matrix", (k, k), "f8")
+    _within(noise.matrix, -1e-6, 1 + 1e-6, "flip matrix")
+    _require(np.allclose(noise.matrix.sum(axis=1), 1, atol=0.01), "flip matrix")
+    _require(np.linalg.matrix_rank(noise.matrix) == k, "flip matrix")
+    _array(noise.intervals, "flip intervals", (k, 2), "f8")
+    _within(noise.intervals, -1e-6, 1 + 1e-6, "flip intervals")
+    _require(noise.source in ASSUMPTIONS and len(noise.classes) in (0, k), "noise")
+    _require(len(noise.counts) in (0, k) and all(0 <= n < MAX_ROWS for n in noise.counts), "counts")
+    _require(not noise.counts or sum(noise.counts) > 0, "counts")
+
+
+def _check_metrics(metrics: Metrics, k: int) -> None:
+    _require(metrics.confusion.shape == metrics.observed_confusion.shape == (k, k), "confusions")
+    _require(len(metrics.classes) == k and (not metrics or "accuracy" in metrics), "metrics")
 
 
 def _check_schema(schema: Schema) -> None:

@@ -79,7 +79,7 @@ def decode(text: bytes, arrays: bytes, kind: type[Record]) -> Record:
     _check_count(text)
     try:
         reader = _Reader(arrays, _record_types(kind))
-        record = json.loads(text, object_hook=reader.build)
+        record = json.loads(text, object_hook=reader.build, parse_int=_whole)
     except RecursionError as error:
         raise StatqueryError(TOO_DEEP) from error
     except StatqueryError:
@@ -135,6 +135,13 @@ class _Reader:
             if not _conforms(value, hints[name]):
                 raise malformed(f"{kind.__name__}.{name} has the wrong type")
         return kind(**found)
+
+
+def _whole(digits: str) -> int:
+    """Refuses what no float can hold."""
+    if len(digits) > 300:
+        raise malformed("a number is too long")
+    return int(digits)
 
 
 def _frozen(value: Any) -> Any:

@@ -1,0 +1,169 @@
+"""scikit-learn estimators: thin shells over `statquery.fit`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, _safe_indexing, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from statquery.api.evaluation import make_scorer
+from statquery.api.fitting import fit
+
+__all__ = [
+    "BoostedClassifier",
+    "KernelClassifier",
+    "LinearClassifier",
+    "NoisyClassifier",
+    "RulesClassifier",
+    "SparseClassifier",
+    "TreeClassifier",
+    "make_scorer",
+]
+
+MAX_REPEATED_ROWS = 1000
+
+
+@dataclass_transform(eq_default=False)
+class _Parameters:
+    """A subclass's annotated attributes are the parameters of its constructor."""
+
+    def __init_subclass__(cls, **metadata: Any) -> None:
+        dataclass(eq=False, repr=False)(cls)
+        super().__init_subclass__(**metadata)
+
+
+class _Classifier(_Parameters, ClassifierMixin, BaseEstimator):
+    """`noise` and `threads` are those of `statquery.fit`, and `random_state` is its seed."""
+
+    learner: ClassVar[str]
+    _: KW_ONLY
+    noise: Any = "auto"
+    random_state: int | np.random.RandomState | None = 0
+    threads: int | None = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, gold: Any = None, groups: Any = None
+    ) -> Self:
+        """Fit `model_`, a `statquery.Model`, with its `noise_` and `metrics_`.
+
+        `gold` holds checked labels for some rows. Rows of one group share an inner fold.
+        """
+        y = validate_data(self, y=y)
+        check_classification_targets(y)
+        X, roles = self._checked(X, reset=True), {"gold": gold, "group": groups}
+        if (rows := _repeats(sample_weight, y, X.shape[0])) is not None:
+            X, y, sample_weight = _safe_indexing(X, rows), y[rows], None
+            roles = {role: v if v is None else _safe_indexing(v, rows) for role, v in roles.items()}
+        settings = self._settings()
+        if not isinstance(seed := settings.pop("random_state"), Integral):
+            seed = 0 if seed is None else check_random_state(seed).randint(2**31)
+        self.model_ = fit(X, y, weight=sample_weight, seed=seed, **roles, **settings)
+        self.classes_ = self.model_.classes
+        self.noise_, self.metrics_ = self.model_.noise, self.model_.metrics
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest true label of each row."""
+        check_is_fitted(self, "model_")
+        return self.model_.predict(self._checked(X, reset=False))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probabilities of the true classes, a column for each of `classes_`."""
+        check_is_fitted(self, "model_")
+        return self.model_.predict_proba(self._checked(X, reset=False))
+
+    def _settings(self) -> dict[str, Any]:
+        given = {name: v for name, v in self.get_params(deep=False).items() if v is not None}
+        return {"model": self.learner, **given, "random_state": self.random_state}
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Frames go in as they are, with their text, dates and missing values."""
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        dtype = object if isinstance(X, list) and np.asarray(X).dtype.kind == "U" else None
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _repeats(weights: Any, y: np.ndarray, n_rows: int) -> np.ndarray | None:
+    """The rows that a few whole-number weights stand for, so that both give one model."""
+    if weights is None or n_rows > MAX_REPEATED_ROWS:
+        return None
+    counts = np.asarray(weights, float)
+    whole = counts.shape == y.shape == (n_rows,) and (counts == np.floor(abs(counts))).all()
+    if not whole or not 0 < counts.sum() <= MAX_REPEATED_ROWS:
+        return None
+    return np.repeat(np.arange(n_rows), counts.astype(int))
+
+
+class NoisyClassifier(_Classifier):
+    """Any `model` of `statquery.fit`, with that learner's `options` as a dict."""
+
+    learner = "auto"
+    model: str | Callable[..., Any] = "auto"
+    _: KW_ONLY
+    options: Mapping[str, Any] | None = None
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        options = settings.pop("options", {})
+        return {**settings, **options}
+
+
+class BoostedClassifier(_Classifier):
+    """Gradient-boosted trees. An option left at None is chosen from the data."""
+
+    learner = "boosted"
+    _: KW_ONLY
+    max_trees: int | None = None
+    max_leaves: int | None = None
+    learning_rate: float | None = None
+
+
+class KernelClassifier(_Classifier):
+    """Radial-basis features under a linear model."""
+
+    learner = "kernel"
+    _: KW_ONLY
+    n_components: int | None = None
+
+
+class LinearClassifier(_Classifier):
+    """A regularised halfspace."""
+
+    learner = "linear"
+
+
+class SparseClassifier(_Classifier):
+    """A halfspace on `k` columns; by default it finds how many."""
+
+    learner = "sparse"
+    _: KW_ONLY
+    k: int | None = None
+
+
+class RulesClassifier(_Classifier):
+    """A short rule list."""
+
+    learner = "rules"
+    _: KW_ONLY
+    max_conditions: int | None = None
+
+
+class TreeClassifier(_Classifier):
+    """One small tree."""
+
+    learner = "tree"
+    _: KW_ONLY
+    max_leaves: int | None = None
