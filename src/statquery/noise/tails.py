@@ -4,61 +4,77 @@ Among the rows that score highest for a class, the share with another label is i
 the tail's impurity. So it is an upper bound, and a tight one if the classes are well separated.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from statquery.noise.curves import Plateau, plateau
 from statquery.noise.model import wilson
-from statquery.noise.posterior import RATES, binomial
+from statquery.noise.posterior import RATES
 from statquery.oracles import Oracle
 from statquery.queries.judged import Judged, Predictor, Tally, crosstab
 
-N_GROUPS = 5
+FEW_ROWS = 10  # a label seen less often tells nothing of its class's rate
+# The odds of impurity have the scale FLOOR + GROWTH * overlap ** 2. Most tables stay near it; a
+# share HEAVY, where what decides the class is not in the table, goes far beyond.
+FLOOR, GROWTH, HEAVY, BEYOND = 0.002, 0.08, 0.15, 35
+WARINESS = 0.4  # a rate that leaves the labels saying little is less likely, by this power
+_EDGES = np.r_[0, (RATES[1:] + RATES[:-1]) / 2, 1]
 
 
-@dataclass(frozen=True)
-class Tails:
-    """For each class: its purest tail, and how far the scores fall short of separating it."""
+def tail_evidence(oracle: Oracle, predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's likelihood over `RATES`, and for many classes the labels in its tail."""
+    n_classes = len(oracle.classes)
+    n_bins = int(np.clip(2**16 // n_classes, 256, 2048))
+    ranks = oracle.measure(Tally(predictor, partial(_ranks, n_bins)))
+    hits, rows = ranks[..., 1], ranks.sum(axis=-1)
+    likelihoods, sizes = np.ones((n_classes, len(RATES))), np.zeros((n_classes, 1))
+    for k in np.flatnonzero(hits.sum(axis=1) >= FEW_ROWS):
+        found = plateau(hits[k], rows[k])
+        likelihoods[k], sizes[k] = _likelihood(found), found.prevalence * (1 - found.overlap)
+    if n_classes == 2:
+        return likelihoods, np.zeros((2, 2))
+    inside = (rows.cumsum(axis=1) - rows / 2 < 0.7 * sizes * rows[0].sum()).sum(axis=1)
+    labels = oracle.measure(Tally(predictor, partial(_labels, n_bins, inside)))
+    borrowed = _borrowed(labels)
+    likelihoods[borrowed], labels[borrowed] = 1, 0
+    return likelihoods, labels
 
-    cuts: np.ndarray  # (groups, classes): the last bin in the tail, the highest being 0
-    n_bins: int
-    size: np.ndarray
-    wrong: np.ndarray  # the tail's rows with another label
-    share: np.ndarray  # of its label among all rows
-    overlap: np.ndarray
 
-    @classmethod
-    def of(cls, oracle: Oracle, predictor: Predictor) -> "Tails":
-        n_bins = int(np.clip(2**14 // len(oracle.classes), 128, 1024))
-        return cls.among(oracle.measure(Tally(predictor, partial(_ranks, n_bins))))
+def _likelihood(found: Plateau) -> np.ndarray:
+    """Over the rate, from `level = rate + impurity * (1 - rate - share)`.
 
-    @classmethod
-    def among(cls, ranks: np.ndarray) -> "Tails":
-        """Each group's rows are counted in a tail that the other groups chose."""
-        own = ranks.cumsum(axis=2)
-        total = own.sum(axis=0)
-        misses, hits = np.moveaxis(total - own, -1, 0)
-        cuts = wilson(hits / (hits + misses).clip(1), hits + misses, 2.5)[0].argmax(axis=2)
-        wrong, right = np.take_along_axis(own, cuts[:, :, None, None], 2).sum(axis=(0, 2)).T
-        share = total[:, -1, 1] / max(total[0, -1].sum(), 1)
-        return cls(cuts, ranks.shape[2], wrong + right, wrong, share, np.full(len(share), 0.1))
+    At impurity 1 the tail is no better than rows drawn at random.
+    """
+    likelihood = found.flat * (1 - found.share > RATES) + 1e-200
+    likely = np.flatnonzero(found.level > 1e-7 * found.level.max())
+    start, stop = likely[0], likely[-1] + 1
+    room = (1 - RATES[:stop] - found.share).clip(1e-9)
+    impurity = ((_EDGES[start : stop + 1] - RATES[:stop, None]) / room[:, None]).clip(0, 1 - 1e-9)
+    odds = impurity / (1 - impurity) / (FLOOR + GROWTH * found.overlap**2)
+    survival = (1 - HEAVY) * np.exp(-odds.clip(max=200)) + HEAVY / (1 + odds / BEYOND) ** 2
+    wary = (room / max(1 - found.share, 1e-9)) ** WARINESS
+    likelihood[:stop] -= np.diff(survival, axis=1) @ found.level[start:stop] * wary
+    return likelihood / likelihood.max()
 
-    def likelihoods(self) -> np.ndarray:
-        return binomial(self.wrong, self.size, RATES)
 
-    def labels(self, oracle: Oracle, predictor: Predictor) -> np.ndarray:
-        """Shape (classes, classes): the given labels in each class's tail."""
-        return oracle.measure(Tally(predictor, partial(_labels, self.n_bins, self.cuts)))
+def _borrowed(labels: np.ndarray) -> np.ndarray:
+    """The classes whose label is about as common in another's tail as in their own.
+
+    Their tails are made of the other class's flipped rows, and counting them would swap classes.
+    """
+    sizes = labels.sum(axis=1, keepdims=True)
+    shares = labels / sizes.clip(1)
+    elsewhere = wilson(shares, sizes)[0] * (1 - np.eye(len(labels)))
+    return np.diag(shares) < 1.5 * elsewhere.max(axis=0)
 
 
 def _ranks(n_bins: int, rows: Judged) -> np.ndarray:
-    """Rows by group, class, that class's score from the top down, and whether labelled so."""
+    """Rows by class, by that class's score from the top down, and by whether labelled so."""
     classes, places = np.arange(rows.n_classes), n_bins - 1 - rows.bins(n_bins)
-    groups, hits = rows.groups(N_GROUPS)[:, None], rows.given[:, None] == classes
-    return crosstab((N_GROUPS, rows.n_classes, n_bins, 2), groups, classes, places, hits)
+    return crosstab((rows.n_classes, n_bins, 2), classes, places, rows.given[:, None] == classes)
 
 
-def _labels(n_bins: int, cuts: np.ndarray, rows: Judged) -> np.ndarray:
-    row, k = np.nonzero(n_bins - 1 - rows.bins(n_bins) <= cuts[rows.groups(N_GROUPS)])
+def _labels(n_bins: int, inside: np.ndarray, rows: Judged) -> np.ndarray:
+    row, k = np.nonzero(n_bins - 1 - rows.bins(n_bins) < inside)
     return crosstab((rows.n_classes,) * 2, k, rows.given[row])
