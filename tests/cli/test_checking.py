@@ -10,7 +10,13 @@ def many_blocks(monkeypatch):
     monkeypatch.setattr("statquery.files.table.BLOCK_CELLS", 4000)
 
 
-def test_evaluate_sees_that_the_truth_is_right(statquery, loans):
+@pytest.fixture(params=["in memory", "on disk"])
+def any_size(request, monkeypatch):
+    if request.param == "on disk":
+        monkeypatch.setattr("statquery.sources.streams.MEMORY_BYTES", 1000)
+
+
+def test_evaluate_sees_that_the_truth_is_right(statquery, loans, any_size):
     loans.assign(prediction=loans["truth"].str.upper()).to_csv("scored.csv", index=False)
     metrics = statquery("evaluate scored.csv --label y --noise 0.2 --score x1 --json").json[
         "metrics"
@@ -21,13 +27,17 @@ def test_evaluate_sees_that_the_truth_is_right(statquery, loans):
     assert "accuracy" in statquery("evaluate scored.csv --label y --gold truth").out.lower()
 
 
-def test_suspects_are_the_flipped_rows(statquery, loans):
-    summary = statquery("suspects loans.csv --label y --noise 0.2 --out all.csv --json").json
+def test_suspects_are_the_flipped_rows(statquery, loans, any_size):
+    summary = statquery(
+        "suspects loans.csv --label y --noise 0.2 --model boosted --out all.csv --json"
+    ).json
     rows = pd.read_csv("all.csv")
     assert list(rows["given"]) == list(loans["y"])
     assert (rows["flagged"] == (loans["y"] != loans["truth"])).mean() > 0.97
     assert summary["flagged"] == rows["flagged"].sum()
-    top = pd.DataFrame(statquery("suspects loans.csv --label y --noise 0.2 --top 30 --json").json)
+    top = pd.DataFrame(
+        statquery("suspects loans.csv --label y --noise 0.2 --model boosted --top 30 --json").json
+    )
     assert list(top["p_wrong"]) == pytest.approx(list(rows["p_wrong"].nlargest(30)))
     assert list(top["x1"]) == pytest.approx(list(loans["x1"][top["row"] - 1]))
 

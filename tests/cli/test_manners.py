@@ -35,7 +35,7 @@ COMMAND = [sys.executable, "-m", "statquery"]
         ("predict loans.csv loans.csv", "not a statquery model"),
         ("predict m.sq loans.csv --out m.sq", "is an input"),
         ("predict m.sq loans.csv --out o.docx", "End the name"),
-        ("predict m.sq other.csv", "needs a column 'x1'"),
+        ("predict m.sq other.csv", "'x1' is needed"),
         ("evaluate loans.csv --label y --predicted y", "noise"),
         ("suspects loans.csv --label y --top 1 --sample 1", "only one"),
         ("export m.sq --dialect oracle", "oracle"),

@@ -232,9 +232,7 @@ def test_a_new_file_is_read_with_the_kinds_of_training(saved):
     cells = ["501", "private", "NA", "1.0", "null", "new"]
     values, _ = column(saved, cells, kinds={"x": "category"}, categories=known)
     assert values == ["00501", " Private", "NA", "1", None, "new"]
-    with pytest.raises(
-        StatqueryError, match="held dates in training, but here has '45288' on line 2"
-    ):
+    with pytest.raises(StatqueryError, match="must hold dates, but has '45288' on line 2"):
         column(saved, ["45288"], kinds={"x": "date"})
 
 

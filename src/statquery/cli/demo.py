@@ -11,7 +11,7 @@ SPLITS = 3
 
 
 def demo(seed: o.Seed = 0, as_json: o.Json = False) -> None:
-    """Flip labels in a real table, and learn with and without the correction."""
+    """Show what the correction gains, on a real table."""
     with working(None):
         facts = _experiment(seed)
     rates = [

@@ -6,8 +6,8 @@ from typer import Option
 
 import statquery as sq
 from statquery.cli import options as o
-from statquery.cli.facts import of_metrics
-from statquery.cli.terminal import answer, working
+from statquery.cli.facts import of_evaluation
+from statquery.cli.terminal import answer, remark, working
 
 
 def evaluate(
@@ -17,16 +17,18 @@ def evaluate(
         str, Option(metavar="COLUMN", help="The model's predictions.")
     ] = "prediction",
     score: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its score for the positive class, for AUC.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Its score for the positive class; or once for each class."),
     ] = None,
     noise: o.Noise = None,
     gold: o.Gold = None,
+    weight: o.Weight = None,
     positive: o.Positive = None,
     table: o.Table = None,
     progress: o.Progress = None,
     as_json: o.Json = False,
 ) -> None:
-    """Score any model's predictions when the test labels are wrong too.
+    """Score any model's predictions against noisy test labels.
 
     Needs --noise or --gold. Prints each metric as observed and as corrected, with a 95% interval.
 
@@ -34,8 +36,24 @@ def evaluate(
     statquery evaluate scored.csv --label defaulted --noise 0.2
     statquery evaluate scored.csv --label defaulted --gold checked --score p_yes
     """
-    given = {"score": score, "noise": o.parse_noise(noise), "gold": gold, "positive": positive}
-    with working(progress):
-        arguments = {key: value for key, value in given.items() if value is not None}
-        metrics = sq.evaluate(o.source(data, table), label, predicted, **arguments)
-    answer(as_json, {"metrics": of_metrics(metrics)}, str(metrics))
+    from statquery.sources.streams import is_small, open_stream
+
+    classes, scores = [label, predicted, *filter(None, [gold])], score or []
+    figures = [*scores, *filter(None, [weight])]
+    kinds = dict.fromkeys(figures, "number")
+    with working(progress), open_stream(o.source(data, table), classes, kinds=kinds) as stream:
+        if table is None:
+            stream.keep([*classes, *figures])
+        metrics = sq.evaluate(
+            stream.read() if is_small(stream) else stream,
+            label,
+            predicted,
+            score=scores[0] if len(scores) == 1 else scores or None,
+            noise=o.parse_noise(noise),
+            gold=gold,
+            weight=weight,
+            positive=positive,
+        )
+    if not as_json:
+        remark(*(f"Note: {note}" for note in stream.notes))
+    answer(as_json, of_evaluation(metrics) | {"notes": stream.notes}, str(metrics))

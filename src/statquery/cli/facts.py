@@ -9,11 +9,16 @@ def _fields(value: Any, *names: str) -> dict[str, Any]:
 
 
 def of_noise(noise: Any) -> dict[str, Any]:
-    return _fields(noise, "source", "matrix", "rates", "intervals")
+    return _fields(noise, "source", "matrix", "rates", "intervals", "assumption", "notes")
 
 
 def of_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _fields(m, "value", "low", "high", "observed") for name, m in metrics.items()}
+
+
+def of_evaluation(metrics: Any) -> dict[str, Any]:
+    context = "classes", "positive", "n_rows", "confusion", "observed_confusion", "assumption"
+    return {"metrics": of_metrics(metrics), **_fields(metrics, *context)}
 
 
 def of_model(model: Any) -> dict[str, Any]:

@@ -31,30 +31,24 @@ def predict(
     """
     import pyarrow as pa
 
-    from statquery.cli.rows import Output, open_rows
+    from statquery.cli.rows import Output
+    from statquery.sources.streams import open_stream
 
     o.check_out(out, data, model)
-    output = Output(out, as_json, verbatim)
+    output, fitted = Output(out, as_json, verbatim), sq.load(model)
     counts: Counter[Any] = Counter()
 
     def scored(cells: pa.Table, features: pa.Table) -> pa.Table:
-        features = features if fitted.features else cells
-        columns = {"prediction": pa.array(fitted.predict(features))}
-        counts.update(
-            dict(
-                zip(
-                    *(c.to_pylist() for c in columns["prediction"].value_counts().flatten()),
-                    strict=True,
-                )
-            )
-        )
+        labels = pa.array(fitted.predict(features))
+        counts.update({c["values"]: c["counts"] for c in labels.value_counts().to_pylist()})
+        columns = {"prediction": labels}
         if proba:
             chances = fitted.predict_proba(features).T
             columns |= {f"p_{c}": p for c, p in zip(fitted.classes.tolist(), chances, strict=True)}
         return output.add(cells, columns)
 
-    with working(progress):
-        fitted = sq.load(model)
-        rows = open_rows(o.source(data, table), **fitted.reading)
-        output.write(scored(*block) for block in rows.rows(fitted.features, output.has_types))
-    output.close(rows.notes, {"counts": dict(sorted(counts.items()))})
+    with working(progress), open_stream(o.source(data, table), **fitted.reading) as stream:
+        # A model of an array finds its columns by place, and a constant one needs only the count.
+        needed = (fitted.features or stream.names[:1]) if fitted.schema.named else stream.names
+        output.write(scored(*block) for block in stream.rows(needed, output.has_types))
+    output.close(stream.notes, {"counts": dict(sorted(counts.items()))})

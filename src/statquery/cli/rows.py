@@ -8,14 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from statquery.cli.terminal import answer, remark
-from statquery.files import open_table
 from statquery.files.writing import output_format, write_table
 from statquery.progress import advance
-
-
-def open_rows(source: Any, **how: Any) -> Any:
-    """Something with `rows(columns, numbers)` and `notes`, as a `FileTable` has."""
-    return open_table(source, **how)
 
 
 @dataclass

@@ -27,6 +27,10 @@ def suspects(
     ] = None,
     noise: o.Noise = "auto",
     gold: o.Gold = None,
+    model: Annotated[
+        str, Option(metavar="NAME", help="The learner that judges the rows.")
+    ] = "auto",
+    weight: o.Weight = None,
     group: o.Group = None,
     exclude: o.Exclude = None,
     table: o.Table = None,
@@ -47,15 +51,15 @@ def suspects(
     statquery suspects loans.csv --label defaulted --merge check.xlsx --out checked.csv
     """
     from statquery.cli import checking
-    from statquery.cli.rows import Output, open_rows
+    from statquery.cli.rows import Output
+    from statquery.sources.streams import open_stream
 
     if sum(choice is not None for choice in (top, sample, merge)) > 1:
         raise StatqueryError("Give only one of --top, --sample and --merge.")
     o.check_out(out, data, merge)
     output, source = Output(out, as_json, verbatim), o.source(data, table)
     facts: dict[str, Any] = {}
-    with working(progress):
-        rows = open_rows(source, labels=[label])
+    with working(progress), open_stream(source, labels=[label, gold]) as rows:
         blocks = checking.numbered(rows.rows([label], output.has_types))
         if sample is not None:
             output.write([checking.sample(blocks, sample, seed, output)])
@@ -64,14 +68,18 @@ def suspects(
             output.write(checking.merged(blocks, merge, label, output))
             text = "Pass it to fit, evaluate or suspects with --gold gold."
         else:
-            arguments = {"gold": gold, "group": group, "exclude": exclude or (), "seed": seed}
             found = sq.suspects(
-                source,
+                rows,
                 label,
                 noise=o.parse_noise(noise),
+                gold=gold,
+                model=model,
+                weight=weight,
+                group=group,
+                exclude=exclude or (),
+                seed=seed,
                 threads=threads,
                 progress=progress,
-                **arguments,
             )
             output.write(checking.judged(blocks, found, top, output))
             facts = {"flagged": found["flagged"].sum(), "expected_wrong": found["p_wrong"].sum()}

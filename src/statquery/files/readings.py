@@ -149,7 +149,7 @@ class Judge:
             return
         if not _few(counts[f"not {kind}"], counts["filled"]):
             raise StatqueryError(
-                f"Column {name!r} held {_NOUNS[kind]} in training, but here has "
+                f"Column {name!r} must hold {_NOUNS[kind]}, but has "
                 f"{self._example(name, f'not {kind}')}. Write {_NOUNS[kind]} there, or nothing."
             )
         self._note(name, f"not {kind}", f"taken as missing, since the rest are {_NOUNS[kind]}")

@@ -88,6 +88,10 @@ class FileTable:
         """Whether each date is day or month first, and each number has a decimal point or comma."""
         return self._settle().spellings
 
+    def keep(self, columns: Sequence[str]) -> None:
+        """Forget the other columns, before any reading, so that they cost no typing."""
+        self.names = self._check(list(dict.fromkeys([*self._labels, *columns])))
+
     def read(self) -> pa.Table:
         """All rows, typed. Missing values are null."""
         cells = self._at_once() or (self._whole if self._is_small else self._read_whole())
@@ -143,7 +147,7 @@ class FileTable:
         for name in columns:
             if name not in self._stored and name in self._training.kinds:
                 raise StatqueryError(
-                    f"The model needs a column {name!r}, which {self._parts[0].name} lacks. "
+                    f"Column {name!r} is needed, but {self._parts[0].name} lacks it. "
                     "Add it, or rename the column that holds it."
                 )
             if name not in self._stored:
