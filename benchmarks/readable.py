@@ -31,7 +31,7 @@ from benchmarks.common import (
 )
 
 SIZE = 32
-MAX_ROWS = 10_000  # for every learner, since FIGS and RIPPER are slow
+MAX_ROWS, MAX_COLUMNS = 5_000, 100  # for every learner, since FIGS and RIPPER are slow
 SPEED_TABLES = ("tic_tac_toe", "kr_vs_kp", "spambase", "phishing")
 Predictor = Callable[[pd.DataFrame], Any]
 
@@ -106,6 +106,8 @@ def errors(folder: Path, learners: dict[str, Any]) -> list[dict[str, Any]]:
     for path in clean_tables(folder):
         for setting in SETTINGS:
             task = capped(path, setting)
+            if task.X.shape[1] > MAX_COLUMNS:
+                break
             binary = len(task.matrix) == 2
             seen = np.unique(task.given)
             matrix = task.matrix[np.ix_(seen, seen)]

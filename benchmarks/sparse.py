@@ -20,6 +20,7 @@ import statquery as sq
 from benchmarks.common import Task, flip, flip_matrix, load_task, markdown, publish, timed
 
 RELEVANT = 10
+WORD_SIZES = 50
 TEST_ROWS = 20_000
 # rows, columns, the correlation of neighbouring columns, flip rate
 PLANTED = [
@@ -27,15 +28,14 @@ PLANTED = [
     (2_000, 1_000, 0.8, 0.1),
     (4_000, 1_000, 0.0, 0.2),
     (4_000, 1_000, 0.8, 0.2),
-    (8_000, 1_000, 0.0, 0.3),
     (8_000, 1_000, 0.8, 0.3),
-    (30_000, 1_000, 0.0, 0.4),
-    (30_000, 1_000, 0.8, 0.4),
-    (4_000, 10_000, 0.0, 0.2),
-    (4_000, 10_000, 0.8, 0.2),
-    (1_500, 100_000, 0.0, 0.1),
+    (20_000, 1_000, 0.0, 0.4),
+    (2_000, 10_000, 0.0, 0.1),
+    (3_000, 10_000, 0.8, 0.2),
+    (1_200, 100_000, 0.0, 0.1),
 ]
-TIMED = [PLANTED[0], PLANTED[5], (2_000, 10_000, 0.0, 0.1), (1_000, 100_000, 0.0, 0.1)]
+TIMED = [PLANTED[i] for i in (0, 4, 6, 8)]
+MANY_CELLS = 10_000_000
 WORD_COUNTS = ("basehock", "pcmac", "relathe", "sms_spam")
 Halfspace = tuple[Callable[[Any], np.ndarray], np.ndarray]  # predict, and the columns it uses
 
@@ -54,27 +54,29 @@ def linear(model: Any) -> Halfspace:
     return lambda Z: Z @ weights[used] + model.intercept_ > 0, used
 
 
-def abess(X: Any, given: np.ndarray, matrix: np.ndarray) -> Halfspace:
-    """With its defaults, which choose the size by an information criterion."""
+def abess(X: Any, given: np.ndarray, matrix: np.ndarray, capped: bool = True) -> Halfspace:
+    """Its default criterion chooses the size. The default range of sizes is long, and slow."""
     from abess import LogisticRegression
 
-    return linear(LogisticRegression(thread=1).fit(X.toarray() if sparse.issparse(X) else X, given))
+    sizes = range(WORD_SIZES if sparse.issparse(X) else 2 * RELEVANT + 1) if capped else None
+    model = LogisticRegression(support_size=sizes, thread=1)
+    return linear(model.fit(X.toarray() if sparse.issparse(X) else X, given))
 
 
 def lasso(X: Any, given: np.ndarray, matrix: np.ndarray) -> Halfspace:
-    """The penalty is cross-validated, from the weakest that admits no column downward."""
+    """The penalty is weakened while held-out rows gain: three folds, or one on large tables."""
     from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import cross_val_score
+    from sklearn.model_selection import ShuffleSplit, cross_val_score
 
     strength = 1 / np.abs(X.T @ (given - given.mean()).astype(X.dtype)).max()
-    tried = []
+    folds, tried = 3 if X.size < MANY_CELLS else ShuffleSplit(1, test_size=0.25, random_state=0), []
     while len(tried) < 3 or (max(tried)[1] >= tried[-2][1] and len(tried) < 24):
         strength *= 1.5
         model = LogisticRegression(
             C=strength, l1_ratio=1, solver="liblinear", intercept_scaling=10, random_state=0
         )
         tried.append(
-            (cross_val_score(model, X, given, cv=3, scoring="neg_log_loss").mean(), strength)
+            (cross_val_score(model, X, given, cv=folds, scoring="neg_log_loss").mean(), strength)
         )
     return linear(model.set_params(C=max(tried)[1]).fit(X, given))
 
@@ -85,7 +87,7 @@ Problem = tuple[str, Any, np.ndarray, np.ndarray, Callable[[Halfspace], float]]
 
 
 def planted(n: int, d: int, correlation: float, rate: float) -> Problem:
-    """Normal columns that form a chain; weights of 0.5 to 1.5 in size. Test rows are drawn afresh."""
+    """Normal columns in a chain; weights of 0.5 to 1.5 in size. Test rows are drawn afresh."""
     rng = np.random.default_rng([n, d, int(10 * correlation)])
     X = rng.standard_normal((n, d), np.float32)
     for j in range(1, d if correlation else 0):
@@ -156,25 +158,19 @@ def accuracy(folder: Path, kept: Path | None) -> None:
 
 
 def speed() -> None:
-    """abess takes too long to repeat: it runs once, after a warm-up on a small table."""
+    """abess runs once, after a warm-up; with its default sizes, only on the smallest table."""
     for learn in (abess, partial(ours, True)):
         learn(*planted(500, 200, 0.0, 0.1)[1:4])
     rows = []
     for shape in TIMED:
         name, *data, error = planted(*shape)
-        (own, fit), (peer, other) = (
-            timed(partial(ours, True, *data)),
-            timed(partial(abess, *data), 1),
-        )
-        rows.append(
-            [
-                name,
-                f"{own:.2f} s, {error(fit):.1%}",
-                f"{peer:.1f} s, {error(other):.1%}",
-                f"{peer / own:.1f}x",
-            ]
-        )
-    publish("sparse-speed", markdown(["Table", "sparse", "abess", "Ratio"], rows))
+        own, fit = timed(partial(ours, True, *data))
+        rows.append([name, f"{own:.2f} s, {error(fit):.1%}", "not run", "not run"])
+        for capped in (True, False) if shape == TIMED[0] else (True,):
+            took, fit = timed(partial(abess, *data, capped), repeats=1)
+            rows[-1][2 + capped] = f"{took:.2f} s, {error(fit):.1%} ({took / own:.1f}x)"
+    header = ["Table", "sparse", "abess, defaults", "abess, told to stop at 20 columns"]
+    publish("sparse-speed", markdown(header, rows))
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ class Bins(Node):
         return frame.cached(self.flags, lambda: self._pack(frame))
 
     def inside(self, regions: Sequence[Expr], frame: Frame) -> np.ndarray:
-        """A row of words for each region. A condition is evaluated once, however often it recurs."""
+        """A row of words for each region. A condition that recurs is evaluated once."""
         known: dict[int, tuple[Expr, np.ndarray]] = frame.cached(self, dict)
 
         def words(region: Expr) -> np.ndarray:

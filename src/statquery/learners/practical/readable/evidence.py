@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from statquery.kernels.cuts import fits
-from statquery.oracles.estimate import Z95
+from statquery.noise.model import wilson
 
 PRIOR_ROWS = 2.0
 
@@ -30,6 +30,12 @@ class Evidence:
     def gain(self, whole: np.ndarray, side: np.ndarray) -> float:
         """The log-likelihood won by giving `side` shares of its own."""
         return float(self.fits(np.array([side, whole - side, whole])) @ (1, 1, -1))
+
+    def doubt(self, counts: np.ndarray) -> float:
+        """The log-likelihood that knowing each row's true class would win."""
+        shares, n_classes = self.shares(counts), len(self.noise)
+        noisy = counts[:n_classes].sum() * shares @ (self.noise * np.log(self.noise + 1e-12))
+        return float(noisy.sum() - self.log_likelihood(counts, shares))
 
     def masses(self, counts: np.ndarray) -> np.ndarray:
         """The corrected count of each true class, in rows with clean labels."""
@@ -65,8 +71,4 @@ class Evidence:
         values = np.linalg.inv(self.noise)[:, k]
         least, span, n = values.min(), np.ptp(values), counts.sum() ** 2 / squares
         mean = np.clip((counts @ values / counts.sum() - least) / span, 0, 1)
-        centre, radius = n * mean + Z95**2 / 2, Z95 * np.sqrt(n * mean * (1 - mean) + Z95**2 / 4)
-        scaled = np.array(
-            [mean, (centre - radius) / (n + Z95**2), (centre + radius) / (n + Z95**2)]
-        )
-        return (least + span * scaled).clip(0, 1)
+        return (least + span * np.array([mean, *wilson(mean, n)])).clip(0, 1)

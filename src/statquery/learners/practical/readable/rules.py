@@ -6,7 +6,7 @@ at a time, for as long as the likelihood says that it is not pure yet.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from statquery.expressions import And, Cases, Const, Expr, Partition, all_of
 from statquery.learners.fitted import Fitted
 from statquery.learners.practical.readable.evidence import Evidence
 from statquery.learners.practical.readable.pruning import PRICES, Grown, grow_and_prune
-from statquery.learners.practical.readable.search import TOTAL, Asking, Search
+from statquery.learners.practical.readable.search import TOTAL, Asking, Cut, Search
 from statquery.learners.registry import check_option
 from statquery.oracles import Oracle
 from statquery.queries.kinds import ALWAYS
@@ -24,6 +24,7 @@ from statquery.queries.likelihood import Folds
 RIVALS = 3  # classes that grow a candidate for each place in the list
 MAX_RULE_LENGTH = 12
 REVISIONS = 3
+RENT = 0.15  # of its even share of what is left to explain, that a condition must earn
 LEAST_SHARE = 0.02  # of what its rule has gained, that a condition must add
 
 
@@ -35,21 +36,23 @@ def learn(oracle: Oracle, folds: Folds, *, max_conditions: int = 32) -> Fitted:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A condition, what it gained, and the counts of the rule up to and including it."""
+    """A condition, the cut it came from, and the counts of the rule up to and including it."""
 
     condition: Expr
-    gain: float
-    cost: float
+    cut: Cut
     counts: np.ndarray
 
 
 class Draft:
     """A rule for one class, in the making."""
 
-    def __init__(self, search: Search, columns: np.ndarray, k: int, shares: np.ndarray) -> None:
+    def __init__(
+        self, search: Search, columns: np.ndarray, k: int, shares: np.ndarray, rent: float
+    ) -> None:
         self.search, self.columns = search, columns
         self.evidence, self._merge = search.evidence.versus_rest(k, shares)
-        self.price = math.log(len(columns)) + 1
+        self.luck = math.log(len(columns)) + 1  # what the best useless column gains
+        self.price, self.share = max(self.luck, rent), shares[k]
         self.steps: list[Step] = []
 
     def merged(self, counts: np.ndarray) -> np.ndarray:
@@ -64,23 +67,30 @@ class Draft:
         sides = self.search.sides(tally, cut)
         shares = self.evidence.shares(self.merged(np.array([counts for _, counts in sides])))
         condition, counts = sides[shares[:, 1].argmax()]
-        return Step(condition, cut.gain, cut.cost, counts)
+        return Step(condition, cut, counts)
 
     @property
     def bar(self) -> float:
-        return max(self.price, LEAST_SHARE * sum(step.gain for step in self.steps))
+        return max(self.price, LEAST_SHARE * sum(step.cut.gain for step in self.steps))
 
     def extend(self, tally: np.ndarray) -> bool:
         """Add a condition; one that does not pay is borne only if the last did, or as the first."""
         step = self.best_step(tally)
-        if step is None or (len(self.steps) > 1 and max(step.gain, self.steps[-1].gain) < self.bar):
+        if step is None or (
+            len(self.steps) > 1 and max(step.cut.gain, self.steps[-1].cut.gain) < self.bar
+        ):
             return False
         self.steps.append(step)
-        return step.gain > self.bar / 2 or len(self.steps) < 2
+        return step.cut.gain > self.bar / 2 or len(self.steps) < 2
 
     def cut_back(self) -> None:
-        profits = np.cumsum([step.gain - self.bar for step in self.steps])
+        profits = np.cumsum([step.cut.gain - self.bar for step in self.steps])
         del self.steps[profits.argmax() + 1 :]
+
+    def rule(self) -> Expr:
+        """Its conditions, in the order of the table's columns."""
+        steps = sorted(self.steps, key=lambda step: (step.cut.column, step.cut.bins))
+        return all_of(step.condition for step in steps)
 
     def region(self, left: Expr, without: Step | None = None) -> Expr:
         return And((left, *(step.condition for step in self.steps if step is not without)))
@@ -89,17 +99,17 @@ class Draft:
         """Given the rule's tallies without each condition, drop or replace the worst placed one."""
         counts, steps = self.steps[-1].counts, self.steps
         gains = [
-            self.evidence.gain(self.merged(tally[TOTAL]), self.merged(counts)) - step.cost
+            self.evidence.gain(self.merged(tally[TOTAL]), self.merged(counts)) - step.cut.cost
             for tally, step in zip(tallies, steps, strict=True)
         ]
         if gains[i := int(np.argmin(gains))] < self.price / 2:
             del steps[i]
-            last = steps.pop()
-            steps.append(Step(last.condition, last.gain, last.cost, tallies[i, TOTAL]))
+            steps[-1] = replace(steps[-1], counts=tallies[i, TOTAL])
             return True
         rivals = [self.best_step(tally) for tally in tallies[:-1]]
         margins = [
-            rival.gain - gain if rival else 0 for rival, gain in zip(rivals, gains, strict=False)
+            rival.cut.gain - gain if rival else 0
+            for rival, gain in zip(rivals, gains, strict=False)
         ]
         if (rival := rivals[i := int(np.argmax(margins))]) and margins[i] > 1:
             del steps[i]
@@ -114,27 +124,31 @@ def _cover(search: Search, columns: np.ndarray, room: int) -> Asking[Grown]:
     grown = RuleList(evidence, [], [], [], [left], [tally[TOTAL].copy()])
     doubtful = 0
     while room and doubtful < 2:
-        draft = yield from _best_rule(search, columns, left, tally, min(room, MAX_RULE_LENGTH))
+        draft = yield from _best_rule(search, columns, left, tally, room)
         if draft is None:
             break
-        rule, counts = all_of(step.condition for step in draft.steps), draft.steps[-1].counts
-        gain = evidence.gain(tally[TOTAL], counts) - sum(step.cost for step in draft.steps)
-        left, room = And((left, ~rule)), room - len(draft.steps)
+        rule, counts = draft.rule(), draft.steps[-1].counts
+        gain = evidence.gain(tally[TOTAL], counts) - sum(step.cut.cost for step in draft.steps)
+        left, room = all_of([left, ~rule]), room - len(draft.steps)
         grown.add(rule, counts, gain, left)
-        doubtful = doubtful + 1 if gain < draft.price * len(draft.steps) else 0
+        doubtful = doubtful + 1 if gain < draft.luck * len(draft.steps) else 0
         if room and doubtful < 2:
             (tally,) = yield [left]
     return grown
 
 
 def _best_rule(
-    search: Search, columns: np.ndarray, left: Expr, tally: np.ndarray, longest: int
+    search: Search, columns: np.ndarray, left: Expr, tally: np.ndarray, room: int
 ) -> Asking[Draft | None]:
     """Grow a rule on the rows `left` for each promising class, and revise the best."""
     shares = search.evidence.shares(tally[TOTAL])
-    drafts = [Draft(search, columns, k, shares) for k in np.argsort(-shares)[: 2 * RIVALS]]
+    rent, longest = (
+        RENT * search.evidence.doubt(tally[TOTAL]) / (room + 4),
+        min(room, MAX_RULE_LENGTH),
+    )
+    drafts = [Draft(search, columns, k, shares, rent) for k in np.argsort(-shares)[: 2 * RIVALS]]
     drafts = [draft for draft in drafts if draft.extend(tally)]
-    growing = drafts = sorted(drafts, key=lambda draft: -draft.steps[0].gain)[:RIVALS]
+    growing = drafts = sorted(drafts, key=lambda draft: -draft.steps[0].cut.gain)[:RIVALS]
     if not drafts:
         return None
     while growing := [draft for draft in growing if len(draft.steps) < longest]:
@@ -143,7 +157,7 @@ def _best_rule(
 
     def merit(draft: Draft) -> float:
         gain = search.evidence.gain(tally[TOTAL], draft.steps[-1].counts)
-        return gain - sum(draft.price + step.cost for step in draft.steps)
+        return gain - sum(draft.price + step.cut.cost for step in draft.steps) - draft.share
 
     for draft in drafts:
         draft.cut_back()

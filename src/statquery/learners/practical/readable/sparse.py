@@ -45,7 +45,8 @@ def _explore(models: Stepwise, k: int | None) -> list[Visit]:
 
     while (size := visits[-1].size) < min(most, 1.3 * max(wanted()) + 4):
         advance("Choosing columns")
-        visits.append(models.grow(min(max(2, size // 3), most - size)))
+        stop = k if k and size < k < most else most
+        visits.append(models.grow(min(max(2, size // 3), stop - size)))
     while (size := visits[-1].size) > (k or max(1, 0.9 * min(wanted()) - 1)):
         advance("Dropping columns")
         visits.append(models.shrink(min(max(1, size // 12), size - (k or 0))))
