@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from statquery.errors import StatqueryWarning
+from statquery.learners import registry
 from statquery.learners.fitted import Fitted, choose_folds
-from statquery.noise.estimation import FEW_ROWS, estimate_noise, stated_noise
+from statquery.noise.estimation import estimate_noise, stated_noise
 from statquery.noise.forms import Unknown, interpret
 from statquery.noise.gold import Gold
 from statquery.noise.metrics import Metrics
 from statquery.noise.model import Noise
 from statquery.noise.scoring import score
+from statquery.noise.tails import FEW_ROWS
 from statquery.oracles import Oracle
 from statquery.progress import advance
 from statquery.queries.judged import Predictor, StandIns
@@ -67,6 +69,8 @@ def _pilot(oracle: Oracle) -> StandIns:
     from statquery.learners.practical.boosted import pilot
 
     advance("Measuring the noise")
+    if oracle.aggregates_only:  # boosting is out of reach, so a tree's purest leaves must do
+        return held_out(registry.find("tree", {"max_leaves": 64})(oracle, choose_folds(oracle)))
     return held_out(pilot(oracle, choose_folds(oracle)))
 
 

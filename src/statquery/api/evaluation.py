@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from statquery.api import recorded
+from statquery.api.elsewhere import predictions_source
 from statquery.errors import StatqueryError, unknown
 from statquery.expressions import any_of, col
 from statquery.noise import scoring
@@ -17,7 +18,7 @@ from statquery.noise.metrics import NAMES, Metrics
 from statquery.oracles import Oracle, Sample
 from statquery.queries import Expectation
 from statquery.queries.judged import Recorded
-from statquery.sources.opening import is_remote, open_source, read
+from statquery.sources.opening import is_large_file, is_remote, read
 from statquery.sources.roles import Roles
 from statquery.sources.source import Source
 from statquery.tables.labels import class_number
@@ -57,8 +58,14 @@ def evaluate(
     noise = "auto" if noise is None else noise
     if isinstance(data, Source):
         return _judge(data, _columns(data, predicted, score), noise, positive)
-    if is_remote(data):
-        with open_source(data, roles) as source:
+    scores = [] if score is None else recorded.score_names(score)
+    by_name = scores is not None and all(
+        r is None or is_name(r) for r in (label, predicted, gold, weight)
+    )
+    if is_remote(data) or (by_name and classes is None and is_large_file(data)):
+        if not by_name:
+            raise StatqueryError("For data outside memory, every argument must name a column.")
+        with predictions_source(data, roles, predicted, scores or ()) as source:
             return _judge(source, _columns(source, predicted, score), noise, positive)
     if data is None and any(map(is_name, (label, predicted))):
         raise StatqueryError("Without data, label and predicted must be arrays, not names.")

@@ -9,6 +9,7 @@ import numpy as np
 from statquery.api import recorded
 from statquery.api.asking import checked_seed
 from statquery.api.assess import held_out, learn_under_noise, settle
+from statquery.api.elsewhere import spark_verdicts, stream_verdicts
 from statquery.errors import StatqueryError, unknown
 from statquery.learners import registry
 from statquery.learners.fitted import choose_folds
@@ -22,6 +23,7 @@ from statquery.sources.memory import BLOCK_ROWS, MemorySource
 from statquery.sources.opening import is_remote, open_source, read
 from statquery.sources.roles import Roles
 from statquery.sources.source import Source
+from statquery.sources.streams import is_spark, open_stream
 from statquery.tables.table import Table
 
 
@@ -60,10 +62,11 @@ def suspects(
         advance("Reading")
         if probabilities is not None:
             return _by_probabilities(data, roles, noise, probabilities, threads)
-        with open_source(data, roles, checked_seed(seed), threads) as source:
-            judge = train_judge(source, noise, model, int(seed))
+        with open_stream(data, (label, gold)) as rows:
+            with open_source(rows, roles, checked_seed(seed), threads) as source:
+                judge = train_judge(source, noise, model, int(seed))
             advance("Judging the rows")
-            return _every_row(source, judge, data)
+            return _every_row(source, judge, rows, threads)
 
 
 def train_judge(source: Source, noise: Any, model: str, seed: int) -> Judge:
@@ -104,9 +107,12 @@ def _by_probabilities(
     return _every_row(source, judge, data)
 
 
-def _every_row(source: Source, judge: Judge, data: Any) -> Any:
+def _every_row(source: Any, judge: Judge, data: Any, threads: int | None = None) -> Any:
+    if is_spark(data):
+        return spark_verdicts(data, source.layout, judge, verdict_columns)
     if not isinstance(source, MemorySource):
-        raise StatqueryError("suspects needs data that fits in memory.")
+        verdicts = stream_verdicts(data, source.layout, judge, threads)
+        return _like(data, verdict_columns(source.classes, *verdicts))
 
     def chunk(start: int) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(start, start + BLOCK_ROWS)

@@ -13,11 +13,9 @@ from statquery.noise.posterior import (
     destinations,
     rate_intervals,
 )
-from statquery.noise.tails import Tails
+from statquery.noise.tails import tail_evidence
 from statquery.oracles import Oracle
 from statquery.queries.judged import Predictor
-
-FEW_ROWS = 10  # a label seen less often tells nothing of its class's rate
 
 
 def stated_noise(oracle: Oracle, stated: np.ndarray | Noise, gold: Gold | None = None) -> Noise:
@@ -39,10 +37,8 @@ def estimate_noise(
     likelihoods, flows = np.ones((n_classes, len(RATES))), np.zeros((n_classes, n_classes))
     decisive = gold is not None and (gold.decisive or predictor is None)
     if predictor is not None and not (gold and gold.dependent and decisive):
-        tails = Tails.of(oracle, predictor)
-        likelihoods = np.where(counts[:, None] < FEW_ROWS, 1.0, tails.likelihoods())
-        if n_classes > 2 and not unknown.shared and not decisive:
-            flows += tails.labels(oracle, predictor)
+        likelihoods, labels = tail_evidence(oracle, predictor)
+        flows += labels * (not unknown.shared and not decisive)
     trusted = likelihoods
     if gold is not None and gold.random:
         checked = binomial(*gold.effective(counts))

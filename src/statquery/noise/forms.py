@@ -70,9 +70,7 @@ def interpret(noise: Any, classes: tuple[Any, ...]) -> np.ndarray | Noise | Unkn
         noise = {noise.positive: noise.rate}
     if isinstance(noise, RandomizedResponse):
         if not (_is_number(noise.epsilon) and noise.epsilon > 0):
-            raise StatqueryError(
-                f"RandomizedResponse needs epsilon above 0, not {noise.epsilon!r}."
-            )
+            raise StatqueryError(f"RandomizedResponse needs epsilon > 0, not {noise.epsilon!r}.")
         others = (n_classes - 1) * math.exp(-noise.epsilon)
         return _invertible(spread_evenly(np.full(n_classes, others / (1 + others))), str(noise))
     if isinstance(noise, Mapping):

@@ -11,26 +11,30 @@ from statquery.noise.forms import Unknown
 RATES = np.sin(np.linspace(0, 1.4, 400)) ** 2
 STEPS = np.gradient(RATES)
 CLEAN = np.eye(1, len(RATES))[0]
+BENEFIT_OF_DOUBT = 0.3  # labels that are clean with this probability are treated as clean
 ROWS_RESOLVED = 20_000  # more rows would make a likelihood narrower than a step
 
 
-def binomial(wrong: np.ndarray, n: np.ndarray, rates: np.ndarray = RATES) -> np.ndarray:
+def binomial(wrong: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Shape (classes, rates): the likelihood of `wrong` labels among `n`, scaled to a peak of 1."""
     scale = ROWS_RESOLVED / np.maximum(n, ROWS_RESOLVED)
-    logs = (wrong * scale)[:, None] * np.log(rates.clip(1e-12))
-    logs += ((n - wrong) * scale)[:, None] * np.log((1 - rates).clip(1e-12))
+    logs = (wrong * scale)[:, None] * np.log(RATES.clip(1e-12))
+    logs += ((n - wrong) * scale)[:, None] * np.log(1 - RATES)
     return np.exp(logs - logs.max(axis=1, keepdims=True))
 
 
 def best_rates(likelihoods: np.ndarray, unknown: Unknown) -> np.ndarray:
-    """The posterior medians, over the hypotheses: no noise, one rate, like rates, and any rates."""
+    """Zeros if no noise is credible; else medians over one rate, like rates, and any rates."""
     if unknown.shared or unknown.only is not None:
         return _quantile(_restricted(likelihoods, unknown), 0.5)
     priors, weights = _hypotheses(len(likelihoods))
     likelihoods = likelihoods + 1e-100
     evidence = likelihoods @ priors.T
     logs = np.log(weights) + np.log(evidence).sum(axis=0)
-    return _quantile(likelihoods * ((np.exp(logs - logs.max()) / evidence) @ priors), 0.5)
+    credence = _normalised(np.exp(logs - logs.max()))
+    if credence[0] > BENEFIT_OF_DOUBT:
+        return np.zeros(len(likelihoods))
+    return _quantile(likelihoods * ((credence / evidence)[:, 1:] @ priors[1:]), 0.5)
 
 
 def rate_intervals(likelihoods: np.ndarray, unknown: Unknown) -> np.ndarray:
@@ -93,7 +97,7 @@ def _hypotheses(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     alike = _normalised(STEPS * np.exp(-0.5 * ((RATES - RATES[centres, None]) / 0.06) ** 2))
     free = 0.2 * CLEAN + 0.8 * _normalised(STEPS * (1 - RATES) ** 2)
     priors = np.vstack([CLEAN, np.eye(len(RATES))[shared], alike, free])
-    weights = np.r_[0.35, 0.35 * common[shared], 0.05 * _normalised(common[centres]), 0.25]
+    weights = np.r_[0.35, 0.4 * common[shared], 0.05 * _normalised(common[centres]), 0.2]
     return priors, weights
 
 

@@ -82,7 +82,7 @@ def _assumption(noise: Noise, checked: Checked | None) -> str:
 def _sums(
     truth: Truth, others: Sequence[Truth], n_groups: int, n_bins: int, rows: Judged
 ) -> np.ndarray:
-    """Shape (groups + others, classes, sums): by group under `truth`, then whole under each other."""
+    """Shape (groups + others, classes, sums): by group under `truth`, then under each other."""
     classes, weight = np.arange(rows.n_classes), rows.weight[:, None]
     said, bins = rows.predicted[:, None] == classes, rows.bins(n_bins)
     groups, shape = rows.groups(n_groups)[:, None], (n_groups, rows.n_classes)
