@@ -46,7 +46,7 @@ def put(request, kind, frame, folder):
     table, name = pa.Table.from_pandas(frame, preserve_index=False), f"t{next(_numbers)}"
     if kind in ("postgres", "pushdown"):
         url = request.getfixturevalue("postgres_url")
-        upload(url, name, table)
+        upload(url, name, table, key="id" if "id" in frame else None)
         return sq.postgres(url, name, pushdown=kind == "pushdown")
     path = str(folder / f"{name}.parquet")
     pq.write_table(table, path, row_group_size=5000)

@@ -36,12 +36,14 @@ def postgres_cluster():
             run("pg_ctl", "-m", "immediate", "stop")
 
 
-def upload(url, name, table):
+def upload(url, name, table, key=None):
     """Make an Arrow table the PostgreSQL table `name`."""
     from adbc_driver_postgresql import dbapi
 
     with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
         cursor.adbc_ingest(name, table, mode="replace")
+        if key:
+            cursor.execute(f"ALTER TABLE {name} ADD PRIMARY KEY ({key})")
 
 
 @contextmanager

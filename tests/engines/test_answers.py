@@ -93,7 +93,7 @@ def test_rare_positives_at_the_end_are_learnt(place):
 
 
 def test_predictions_are_those_of_the_table_in_memory(place):
-    frame = mixed(6000)[0].assign(prediction=1)
+    frame = mixed(6000)[0].assign(prediction=1, id=np.arange(6000))
     frame["y"] = frame["y"].mask(frame[ODD_NAME] > 0.8, "maybe")
     model = sq.fit(frame, "y", model="boosted", noise=0.1, exclude=["checked"])
     assert ODD_NAME in model.features
@@ -114,7 +114,7 @@ def test_bad_input_is_refused_as_in_memory(place):
     frame.loc[2500, "w"] = -1
     data = place(frame)
     for arguments, message in [
-        ({"label": "yy"}, "no label column 'yy'. Did you mean 'y'"),
+        ({"label": "yy"}, "column 'yy'. Did you mean 'y'"),
         ({"label": "x1"}, "looks continuous"),
         ({"label": "one"}, "one class only"),
         ({"label": "y", "weight": "w"}, "Weights must be finite"),

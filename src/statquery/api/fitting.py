@@ -8,6 +8,7 @@ from statquery.api import textbook
 from statquery.api.asking import checked_seed
 from statquery.api.assess import assess
 from statquery.api.copies import note_copies
+from statquery.api.elsewhere import check_pushdown
 from statquery.api.evaluation import positive_class
 from statquery.api.model import Model
 from statquery.api.reading import named_categories
@@ -56,6 +57,7 @@ def fit(
     """
     seed = checked_seed(seed)
     prepare = _learner(model, options)
+    check_pushdown(data, model)
     keep = "all" if callable(model) else "text" if model == "pattern" else "useful"
     roles = Roles(label, gold, weight, group, exclude, keep, unlabeled_positive(noise))
     positive = roles.positive_unlabeled if positive is None else positive

@@ -1,10 +1,10 @@
 """The noise-corrected oracle: Kearns's Lemma 2, for any number of classes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from statquery.queries.kinds import Function
 from statquery.queries.likelihood import Likelihood
 from statquery.tables.frame import Frame
 from statquery.tables.grid import MAX_BINS, Grid
+
+Value = TypeVar("Value")
 
 
 class Oracle:
@@ -32,6 +34,7 @@ class Oracle:
         self._sample, self.ledger, self.seed = sample, sample.ledger, sample.seed
         self.schema, self.parts = sample.source.schema, ALL_PARTS
         self.max_weight, self.n_gold = sample.source.max_weight, sample.source.n_gold
+        self.aggregates_only = sample.source.aggregates_only
         self.classes: tuple[Any, ...] = tuple(sample.source.classes.tolist())
         self._labels = self.classes  # what `label` stands for in each of the source's classes
         self._merge: np.ndarray | None = None
@@ -75,6 +78,11 @@ class Oracle:
         """The number of its rows with each given label."""
         return self._sample.counts(self.parts)[2]
 
+    def class_shares(self) -> np.ndarray:
+        """The share of each true class. Sampling error can take one below zero."""
+        weights = self._sample.counts(self.parts)[0]
+        return self._correct(weights / (weights.sum() or 1), hypothetical=False)
+
     def draw(self, n: int) -> Frame:
         """Up to `n` random rows without labels."""
         return self._sample.source.draw(n)
@@ -85,7 +93,18 @@ class Oracle:
 
     def grid(self, bins: int = MAX_BINS, columns: Sequence[int] | None = None) -> Grid:
         """Bins for the columns at these places in the schema, chosen without labels."""
-        return self._sample.grid(bins, columns)
+        key = "grid", bins, None if columns is None else tuple(columns)
+        return self.once(key, lambda: self._sample.source.grid(*key[1:]))
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """`compute()`, kept for every later fit to these rows. It must not depend on labels.
+
+        The source knows a grid or features by identity, so it then bins or encodes only once.
+        """
+        kept = self._sample.kept
+        if key not in kept:
+            kept[key] = compute()
+        return kept[key]
 
     def rows_for(self, tolerance: float | None) -> int | None:
         """How many rows a query reads at this tolerance; None for all of them.
@@ -177,13 +196,9 @@ class Oracle:
         if not isinstance(query, Expr) and not callable(query):
             raise StatqueryError(f"A query is an expression or a function (X, y), not {query!r}.")
         for node in query.walk() if isinstance(query, Expr) else ():
-            if (
-                isinstance(node, Compare)
-                and isinstance(node.left, Label)
-                and node.op in ("==", "!=")
-            ):
-                if isinstance(node.right, Const) and node.right.constant not in self.classes:
-                    raise unknown("class", node.right.constant, self.classes)
+            match node:
+                case Compare("==" | "!=", Label(), Const(name)) if name not in self.classes:
+                    raise unknown("class", name, self.classes)
         return query
 
 

@@ -93,8 +93,7 @@ class Holder:
         self, layout: Layout, piles: Sequence[slice], count: int, shelf: int
     ) -> tuple[list[Block], int]:
         """A shelf's rows come run after run, so they are dealt to its blocks in turn."""
-        wanted = dict.fromkeys([*layout.schema.inputs(), *map(str, layout.roles.names), _PART])
-        rows = self._spool.read(piles[shelf]).select(list(wanted))
+        rows = self._spool.read(piles[shelf]).select([*layout.columns, _PART])
         hands = [np.arange(b, len(rows), count) for b in range(count)]
         rows = rows.take(np.concatenate(hands))
         whole, ends = layout.block(rows, rows[_PART].to_numpy()), np.cumsum(list(map(len, hands)))

@@ -144,6 +144,11 @@ class Layout:
         mean_weight = census.weight / census.n_rows
         return cls(roles, schema, census.classes(roles), keying, mean_weight), notes
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that `block` reads."""
+        return list(dict.fromkeys([*self.schema.inputs(), *map(str, self.roles.names)]))
+
     def parts(self, frame: Frame, placed: np.ndarray) -> np.ndarray:
         """`placed` is what `placed_parts` gave for these rows."""
         return part_bits(self.keying.keys(frame)) if self.keying.n_columns else placed

@@ -27,6 +27,7 @@ class Source(ABC):
     n_unlabeled: int = 0
     max_weight: float = 1.0
     is_exact: bool = False  # a distribution, not a sample from one
+    aggregates_only: bool = False  # it answers only the queries of few-round learners
     notes: Sequence[str] = ()
     spellings: Mapping[str, str] = {}  # of dates and numbers, if the rows came from text files
 

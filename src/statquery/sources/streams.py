@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from statquery.errors import StatqueryError
 from statquery.sources.memory import MemorySource
-from statquery.sources.postgres import Postgres
+from statquery.sources.postgres import Postgres, needs_rows
 from statquery.sources.roles import Roles
 from statquery.sources.source import Source
 from statquery.tables.table import is_name
@@ -49,17 +50,19 @@ def is_spark(data: Any) -> bool:
 
 
 @contextmanager
-def open_stream(data: Any, labels: Sequence[Any] = (), **training: Any) -> Iterator[Any]:
-    """`labels` are the columns that hold classes; `training` is as for `files.open_table`."""
+def open_stream(
+    data: Any, labels: Sequence[Any] = (), ordered: bool = True, **training: Any
+) -> Iterator[Any]:
+    """A `Stream`, if `data` is a path or in PostgreSQL; else `data` as it is.
+
+    `labels` and `training` are as for `files.open_table`, and `ordered` as for `Snapshot`.
+    """
     if isinstance(data, Postgres):
         from statquery.sources.postgres.snapshot import Snapshot
 
         if data.pushdown:
-            raise StatqueryError(
-                "This reads rows, which pushdown=True forbids. Leave it out, or score the table "
-                "inside the database with model.to_sql('postgres')."
-            )
-        with closing(Snapshot(data)) as snapshot:
+            raise needs_rows("A result for each row")
+        with closing(Snapshot(data, ordered)) as snapshot:
             yield snapshot
     elif is_path(data):
         from statquery.files import open_table
@@ -71,17 +74,19 @@ def open_stream(data: Any, labels: Sequence[Any] = (), **training: Any) -> Itera
         yield data
 
 
-def is_small(stream: Any) -> bool:
-    """Whether it is a file that surely fits in memory, and so can be typed as it is read."""
+def fit_in_memory(paths: Sequence[Path]) -> bool:
+    """Whether these files surely do, so that they can be typed as they are read, in one pass."""
     from statquery.files.paths import FORMATS, compression_of, suffix_of
 
-    if not hasattr(stream, "paths"):
-        return False
-    packed = any(
-        compression_of(path) or FORMATS.get(suffix_of(path)) in ("parquet", "xlsx")
-        for path in stream.paths
-    )
-    return bool(stream.size * (PACKING if packed else 1) <= MEMORY_BYTES)
+    def size(path: Path) -> int:
+        packed = compression_of(path) or FORMATS.get(suffix_of(path)) in ("parquet", "xlsx")
+        return path.stat().st_size * (PACKING if packed else 1)
+
+    return sum(map(size, paths)) <= MEMORY_BYTES
+
+
+def is_small(stream: Any) -> bool:
+    return hasattr(stream, "paths") and fit_in_memory(stream.paths)
 
 
 def tables(stream: Any, columns: Sequence[str]) -> Iterator["pa.Table"]:

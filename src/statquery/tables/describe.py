@@ -95,12 +95,16 @@ def _is_constant(numbers: np.ndarray) -> bool:
     return not len(numbers) or (constant(numbers[:64]) and constant(numbers))
 
 
+def is_named_as_key(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))
+
+
 def _identifies(numbers: np.ndarray, name: str) -> bool:
     """Whole numbers that are named as a key and hardly repeat, or that count the rows."""
     head = numbers[:1000].astype(float)
     if len(head) < 20 or not (head == np.floor(head)).all():
         return False
-    if _IDENTIFIER.search(name):
+    if is_named_as_key(name):
         return len(np.unique(numbers)) > 0.9 * len(numbers)
     counts_rows = head[0] in (0, 1) and (np.diff(head) == 1).all()
     return bool(len(head) >= 50 and counts_rows and (np.diff(numbers) == 1).all())

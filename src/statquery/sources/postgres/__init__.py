@@ -1,5 +1,5 @@
 """A table in PostgreSQL: read once as a stream, or asked for aggregates alone."""
 
-from statquery.sources.postgres.address import Postgres, postgres
+from statquery.sources.postgres.address import Postgres, is_pushdown, needs_rows, postgres
 
-__all__ = ["Postgres", "postgres"]
+__all__ = ["Postgres", "is_pushdown", "needs_rows", "postgres"]

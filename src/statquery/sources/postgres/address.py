@@ -47,3 +47,14 @@ def postgres(url: str, table: str, pushdown: bool = False) -> Postgres:
     if not isinstance(table, str) or not table or "\0" in table + url:
         raise StatqueryError("Give the name of a table or view, such as 'public.loans'.")
     return Postgres(_SCHEME.sub("postgresql://", url), table, bool(pushdown))
+
+
+def is_pushdown(data: object) -> bool:
+    return isinstance(data, Postgres) and data.pushdown
+
+
+def needs_rows(what: str) -> StatqueryError:
+    return StatqueryError(
+        f"{what} needs more than the aggregates that pushdown=True allows. Leave that out, or use "
+        "model='rules' or 'tree', oracle.stat on expressions, and to_sql('postgres') to predict."
+    )

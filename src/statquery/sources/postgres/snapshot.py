@@ -28,7 +28,9 @@ _TABLES = """
         AND nspname NOT IN ('pg_catalog', 'information_schema')
 """
 _COLUMNS = """
-    SELECT attname::text AS name, t.typcategory::text AS category, base.typname::text AS type
+    SELECT attname::text AS name, t.typcategory::text AS category, base.typname::text AS type,
+        (SELECT array_position(conkey, attnum) FROM pg_constraint
+            WHERE conrelid = attrelid AND contype = 'p') AS key
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
         JOIN pg_type base ON base.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
     WHERE attrelid::int8 = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum
@@ -51,9 +53,12 @@ _EXACT = {"int2", "int4", "int8", "float4", "float8", "bool", "date", "timestamp
 
 
 class Snapshot:
-    """An open transaction. It reads like a `FileTable`, and gives the same rows every time."""
+    """An open transaction. It reads like a `FileTable`, and gives the same rows every time.
 
-    def __init__(self, address: Postgres) -> None:
+    If `ordered`, they come in the order of the primary key, where there is one.
+    """
+
+    def __init__(self, address: Postgres, ordered: bool = False) -> None:
         try:
             from adbc_driver_postgresql import dbapi
         except ImportError:
@@ -67,12 +72,12 @@ class Snapshot:
         try:
             for statement in _BEGIN.split(";"):
                 self.execute(statement)
-            self._describe()
+            self._describe(ordered)
         except BaseException:
             self.close()
             raise
 
-    def _describe(self) -> None:
+    def _describe(self, ordered: bool) -> None:
         known = {}
         for table in self.fetch(_TABLES).to_pylist():
             known[f"{table['schema']}.{table['name']}"] = table
@@ -87,6 +92,8 @@ class Snapshot:
         self.is_stored = found["kind"] in "rpm"
         self._columns = {c["name"]: c for c in self.fetch(_COLUMNS, [found["id"]]).to_pylist()}
         self.names = list(self._columns)
+        places = {name: c["key"] for name, c in self._columns.items() if c["key"] is not None}
+        self._order = sorted(places, key=places.__getitem__) if ordered else []
 
     def reading(self, name: str) -> exp.Expression:
         """The column as a number, boolean, date or text; of other types, as an empty one."""
@@ -120,8 +127,13 @@ class Snapshot:
         """At least one batch. With no parallel workers, the order of the rows is fixed."""
         self.execute("SET LOCAL max_parallel_workers_per_gather = 0")
         aliased = [exp.alias_(value, f"c{j}") for j, value in enumerate(values)]
+        query = exp.select(*aliased).from_(self.table.as_("t"))
+        if self._order:
+            query = query.order_by(
+                *(exp.column(name, "t", quoted=True) for name in self._order), dialect="postgres"
+            )
         with self._talking(), self._connection.cursor() as cursor:
-            cursor.execute(exp.select(*aliased).from_(self.table).sql("postgres"))
+            cursor.execute(query.sql("postgres"))
             with closing(cursor.fetch_record_batch()) as reader:
                 empty = [pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)]
                 for batch in reader:

@@ -11,7 +11,6 @@ from multiprocessing import AuthenticationError
 from typing import Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from statquery.errors import StatqueryError
 from statquery.progress import advance
@@ -19,7 +18,7 @@ from statquery.sources.held import HeldSource
 from statquery.sources.holder import POSITION
 from statquery.sources.layout import columns_to_read
 from statquery.sources.roles import Roles
-from statquery.sources.spark.frames import positioned
+from statquery.sources.spark.frames import positioned, shuffled
 from statquery.sources.spark.link import Sender, authenticate
 from statquery.sources.spark.task import Task
 
@@ -42,9 +41,8 @@ class SparkSource(HeldSource):
         self._tag, self._key = f"statquery-{secrets.token_hex(8)}", secrets.token_bytes(32)
         self._links: dict[int, Sender] = {}
         self._failure: list[str] = []
-        n_tasks, rows = self._count_tasks(frame), positioned(frame, names)
-        draw = F.xxhash64("position", F.lit(seed))
-        rows = rows.repartition(n_tasks, draw).sortWithinPartitions("position")
+        n_tasks = self._count_tasks(frame)
+        rows = shuffled(positioned(frame, names), n_tasks, seed)
         settings = self._context.getConf()
         host = settings.get("spark.driver.host")
         with _listen(settings.get("spark.driver.bindAddress", host)) as server:

@@ -31,7 +31,8 @@ class Task:
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context: Any = TaskContext.get()
         line = socket.create_connection(self.address, SILENT_SECONDS)
-        named = (batch.rename_columns(self.names) for batch in batches)
+        real = (batch.filter(batch["position"].to_numpy() >= 0) for batch in batches)
+        named = (batch.rename_columns(self.names) for batch in real)
         nodes: dict[int, Node] = {}
         with (
             authenticate(line, self.key, driver=False) as driver,
