@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 NODES: dict[str, type["Node"]] = {}
 
@@ -21,6 +21,9 @@ class Node:
 
     def items(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**self.items() | changes)
 
     def children(self) -> Iterator["Node"]:
         for value in self.items().values():

@@ -1,7 +1,6 @@
 """Sums of trees over a grid's bins."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -86,7 +85,7 @@ class Forest(Score):
         used = np.unique(np.delete(splits[:, 1], self.trees.starts))
         splits[:, 1] = np.searchsorted(used, splits[:, 1])
         splits[self.trees.starts] = 0
-        return Forest(self.grid.select(used), replace(self.trees, splits=splits), self.bias)  # type: ignore[type-var]
+        return Forest(self.grid.select(used), self.trees.replace(splits=splits), self.bias)
 
     def tree(self, t: int, leaf: int = 0) -> Expr:
         """Tree t as nested cases, whose results are its leaf values."""

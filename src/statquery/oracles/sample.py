@@ -1,13 +1,13 @@
 """The sample oracle, which answers about the given labels, and its ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from statquery.queries import Count, Query
 from statquery.sources.source import Source
-from statquery.tables.grid import Grid
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Sample:
     def __init__(self, source: Source, seed: int = 0) -> None:
         self.source, self.seed, self.ledger = source, seed, Ledger()
         self._counts: dict[tuple[int, int | None, int], np.ndarray] = {}
-        self._grids: dict[tuple[int, tuple[int, ...] | None], Grid] = {}
+        self.kept: dict[Hashable, Any] = {}
 
     def total(self, query: Query, rows: int | None = None, turn: int = 0) -> np.ndarray:
         sums, rows_read = self.source.total(query, rows, turn)
@@ -49,10 +49,3 @@ class Sample:
         if key not in self._counts:
             self._counts[key] = self.total(Count(parts=parts), rows, turn)
         return self._counts[key]
-
-    def grid(self, bins: int, columns: Sequence[int] | None = None) -> Grid:
-        """The same object on each call, so that the source bins its rows once."""
-        key = bins, None if columns is None else tuple(columns)
-        if key not in self._grids:
-            self._grids[key] = self.source.grid(*key)
-        return self._grids[key]

@@ -4,7 +4,7 @@ import numpy as np
 
 from statquery.expressions import Blend
 from statquery.learners.fitted import Fitted
-from statquery.learners.practical.boosted import boost
+from statquery.learners.practical.boosted import boost, default_shape
 from statquery.learners.practical.descent import Surface
 from statquery.learners.practical.encoding import encode
 from statquery.learners.practical.kernel import fit_kernel
@@ -19,9 +19,12 @@ SHRINK = 10.0
 
 def learn(oracle: Oracle, folds: Folds) -> Fitted:
     encoding = encode(oracle, tame=True)
-    parts = [boost(oracle, folds), fit_linear(oracle, folds, encoding, 50_000)]
+    parts = [
+        boost(oracle, folds, default_shape(oracle)),
+        fit_linear(oracle, folds, encoding, 50_000),
+    ]
     if not encoding.sparse:
-        parts.append(fit_kernel(oracle, folds, encoding))
+        parts.append(fit_kernel(oracle, folds))
     return blend(oracle, folds, parts).fitted(folds)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from statquery.expressions import Col, Encoding, Expr, IsIn, IsMissing
+from statquery.expressions import Col, Encoding, Expr, Features, IsIn, IsMissing, RadialBasis
 from statquery.oracles import Oracle
 from statquery.tables.frame import Frame, SparseFrame
 from statquery.tables.grid import commonest
@@ -10,6 +10,8 @@ from statquery.tables.grid import commonest
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 20_000_000
 MAX_LEVELS = 200
+GRAM_FEATURES = 600
+GRAM_ROWS = 2000
 WIDE = 200
 SPARSE_DENSITY = 0.1
 HEAVY_TAIL = 10.0  # kurtosis
@@ -22,6 +24,10 @@ def encode(oracle: Oracle, tame: bool = False) -> Encoding:
     sparse, and is scaled only to bring typical non-zero values to 1. With `tame`, heavy-tailed
     columns get their square root taken, and outliers are clipped.
     """
+    return oracle.once(("encoding", tame), lambda: _encode(oracle, tame))
+
+
+def _encode(oracle: Oracle, tame: bool) -> Encoding:
     sample = oracle.draw(min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // len(oracle.schema))))
     numeric = np.delete(np.arange(len(oracle.schema)), list(sample.levels))
     names = tuple(np.array(oracle.schema.names, object)[numeric])
@@ -38,6 +44,28 @@ def encode(oracle: Oracle, tame: bool = False) -> Encoding:
         extras += [IsMissing(Col(names[span.start + j])) for j in gaps]
         centre[span], scale[span], root[span] = _standardise(values, tame)
     return Encoding(names, centre, scale, root, tuple(extras), limit=4.0 if tame else 1e6)
+
+
+def second_moments(oracle: Oracle, features: Features) -> np.ndarray:
+    """E[feature * feature] on an unlabeled sample, with the constant 1 as the last feature.
+
+    Only the diagonal, if there are many features.
+    """
+
+    def compute() -> np.ndarray:
+        d = len(features)
+        rows = (
+            10 * GRAM_ROWS if getattr(features, "sparse", False) else SAMPLE_CELLS // 10 // (d + 1)
+        )
+        if d > GRAM_FEATURES and not isinstance(features, RadialBasis):
+            sample = features.matrix(oracle.draw(max(rows, 200)))
+            return np.append((sample * sample).sum(axis=0) / sample.shape[0], 1)
+        sample = features.matrix(oracle.draw(max(min(rows, GRAM_ROWS), 2 * d)))
+        dense = sample.toarray() if hasattr(sample, "nnz") else sample
+        dense = np.c_[dense, np.ones(len(dense))]
+        return dense.T @ dense / len(dense)
+
+    return oracle.once(("moments", features), compute)
 
 
 def _is_sparse(sample: Frame, numeric: np.ndarray) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 from statquery.expressions import Score, Softmax
 from statquery.learners.fitted import Fitted
 from statquery.oracles import Oracle
-from statquery.queries import Count
 from statquery.queries.likelihood import Folds
 
 
@@ -26,7 +25,7 @@ class Scored:
 
 def class_shares(oracle: Oracle) -> np.ndarray:
     """The shares of the true classes, kept away from zero by their uncertainty."""
-    shares, given = oracle.measure(Count())[0], oracle.given_counts() / oracle.given_counts().sum()
+    shares, given = oracle.class_shares(), oracle.given_counts() / oracle.given_counts().sum()
     doubt = (oracle.inflation - 1) * np.sqrt(given / oracle.n_rows) + 0.5 / oracle.n_rows
     shares = np.maximum(shares, doubt.clip(1e-9))
     return shares / shares.sum()
@@ -41,6 +40,18 @@ def signal(oracle: Oracle) -> float:
     """The share of a label's information that survives the noise: (1 - 2 eta)^2 for two classes."""
     k = len(oracle.noise)
     return float(max((np.trace(oracle.noise) - 1) / (k - 1), 0.05) ** 2)
+
+
+def information(oracle: Oracle) -> float:
+    """What one given label says about a class's score before any column is used (Fisher)."""
+    shares = class_shares(oracle)
+    given = shares @ oracle.noise
+    slopes = shares[:, None] * (oracle.noise - given)
+    return float((slopes**2 / given.clip(1e-12)).sum(axis=1).mean())
+
+
+def rows_read(oracle: Oracle, tolerance: float) -> float:
+    return float(min(oracle.given_counts().sum(), oracle.rows_for(tolerance) or math.inf))
 
 
 def tolerance_for(oracle: Oracle, rows: float, per_class: float) -> float:

@@ -1,0 +1,60 @@
+"""Growing one round's trees, level by level, all folds and outputs in each query."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from statquery.expressions import Trees
+from statquery.kernels.splits import split_level
+from statquery.queries.likelihood import Gradients, Round
+
+LARGEST_STEP = 4.0
+COLUMN_SHARE = 0.5  # tried at each level
+LEAST_SHARE = 0.03  # of the tree's best gain, that another split must reach
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How trees grow. Amounts of information are Fisher's, so a gain is chi-squared by chance."""
+
+    max_leaves: int
+    learning_rate: float
+    depth: int
+    cuts: float  # thresholds tried per column and leaf, from a random start
+    ridge: float
+    least_gain: float
+
+
+def grow(
+    ask: Callable[[Gradients], np.ndarray],
+    this: Round,
+    shape: Shape,
+    allowed: np.ndarray,
+    rng: np.random.Generator,
+) -> Trees:
+    """A tree for each row of `allowed`, which lists the grid's columns that the tree may use."""
+    grid, (n_trees, d), most = this.booster.grid, allowed.shape, shape.max_leaves
+    splits = np.zeros((n_trees * most, 4), np.int32)
+    members = np.zeros((n_trees * most, 8), np.uint32)
+    sums, gains = np.zeros(n_trees * most, np.int64), np.zeros(n_trees * most)
+    counts, nodes = np.ones(n_trees, np.int64), np.full((n_trees, most), -1, np.int32)
+    nodes[:, 0], n_open = np.arange(n_trees), n_trees
+    ridge, unit = shape.ridge * this.scale, this.scale
+    rules = np.array([ridge, ridge / 40, shape.cuts, shape.least_gain * unit, LEAST_SHARE, unit])
+    shuffled = rng.permuted(np.broadcast_to(allowed, (shape.depth, n_trees, d)), axis=2)
+    by_level = np.ascontiguousarray(shuffled[:, :, : math.ceil(d * COLUMN_SHARE)])
+    widths = grid.sizes[by_level].sum(axis=2).max(axis=1).tolist()
+    for columns, width, phases in zip(by_level, widths, rng.random((shape.depth, 61)), strict=True):
+        histogram = ask(Gradients(this, splits, members, counts, nodes, columns, (n_open, width)))
+        layout = columns, grid.sizes, grid.categorical
+        n_open = split_level(
+            histogram, *layout, phases, rules, nodes, counts, splits, members, sums, gains
+        )
+        if not n_open:
+            break
+    steps = (sums >> 32) / ((sums & 0xFFFFFFFF) + ridge)
+    values = shape.learning_rate * np.minimum(np.maximum(steps, -LARGEST_STEP), LARGEST_STEP)
+    slots = np.arange(n_trees)
+    return Trees(slots * most, counts, slots, splits, members, values, gains / unit)
