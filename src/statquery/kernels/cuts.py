@@ -10,6 +10,7 @@ from statquery.kernels.jit import kernel
 
 COARSE_CUTS = 12
 PRIOR_ROWS = 0.5
+EMPTY = 1e-9  # a weight this small is left over from rounding
 CHOICE_COST = 0.5  # nats charged for each nat of freedom in choosing a cut
 
 
@@ -51,24 +52,62 @@ def fits(counts: np.ndarray, model: np.ndarray) -> np.ndarray:
 
 @kernel
 def _arrange(
-    tally: np.ndarray, start: int, end: int, ranked: int, order: np.ndarray, keys: np.ndarray
+    bins: np.ndarray, ranked: int, prior: float, order: np.ndarray, keys: np.ndarray
 ) -> int:
-    """List a column's occupied bins but the missing one: as they come, or by a class's share."""
-    size, prior = 0, 0.0
-    if ranked >= 0:
-        prior = tally[-2, ranked] / tally[-2].sum()
-    for b in range(start + 1, end):
+    """List the occupied bins but the missing one, in order; or by the share of class `ranked`."""
+    size = 0
+    for b in range(1, len(bins)):
         weight = 0.0
-        for e in range(tally.shape[1]):
-            weight += tally[b, e]
-        if weight > 1e-9:
-            key, at = (tally[b, ranked] + 4 * prior) / (weight + 4) if ranked >= 0 else 0.0, size
+        for e in range(bins.shape[1]):
+            weight += bins[b, e]
+        if weight > EMPTY:
+            key, at = (bins[b, ranked] + 4 * prior) / (weight + 4) if ranked >= 0 else 0.0, size
             while at > 0 and keys[at - 1] > key:
                 order[at], keys[at] = order[at - 1], keys[at - 1]
                 at -= 1
             order[at], keys[at] = b, key
             size += 1
     return size
+
+
+@kernel
+def _best_run(
+    bins: np.ndarray,
+    total: np.ndarray,
+    order: np.ndarray,
+    is_set: bool,
+    stride: int,
+    model: np.ndarray,
+    work: np.ndarray,
+    sides: np.ndarray,
+) -> tuple[float, float, int, int]:
+    """The run `order[low:high]` to set apart: its net log-likelihood, its cost, low and high."""
+    size, gaps, subsets, best = len(order), 0.0, 0.0, (-np.inf, 0.0, 0, 0)
+    for e in range(len(total)):
+        gaps, sides[2, e] = gaps + bins[0, e], 0.0
+    freedom, due = np.log(max(size - 1, 1)), 1 + stride // 2
+    for end in range(1, size + 1):
+        for e in range(len(total)):
+            sides[2, e] += bins[order[end - 1], e]
+        if end < due and end < size:
+            continue
+        due += stride
+        subsets += np.log((size - end + 1) / end) if is_set and end < size else 0.0
+        # The bins so far; those after, if missing values make that differ; one category alone.
+        wanted = end < size or gaps > EMPTY, end < size and gaps > EMPTY, is_set and 1 < end < size
+        for kind in range(3):
+            if not wanted[kind]:
+                continue
+            for e in range(len(total)):
+                below, alone = sides[2, e], bins[order[end - 1], e]
+                side = below if kind == 0 else total[e] - bins[0, e] - below if kind == 1 else alone
+                sides[0, e], sides[1, e] = side, total[e] - side
+            choice = subsets if is_set and kind < 2 and size > 2 else freedom if end < size else 0.0
+            fit = _fit(sides, 0, model, work) + _fit(sides, 1, model, work) - CHOICE_COST * choice
+            if fit > best[0]:
+                low, high = (0, end) if kind == 0 else (end, size) if kind == 1 else (end - 1, end)
+                best = fit, CHOICE_COST * choice, low, high
+    return best
 
 
 @kernel
@@ -84,47 +123,20 @@ def best_cut(
     The gain is net of the cost, which grows with the number of cuts on offer in the column. The
     side is without the missing bin. Every column is tried at a few cuts, and the winner at all.
     """
-    width = tally.shape[1]
-    order, keys = np.empty(256, np.int64), np.empty(256)
-    work, sides, below = np.empty((2, model.shape[1])), np.empty((2, width)), np.empty(width)
-    whole, commonest = _fit(tally, len(tally) - 2, model, work), np.argmax(tally[-2])
-    best, best_cost, winner, n_chosen, chosen = -np.inf, 0.0, -1, 0, np.empty(256, np.int64)
+    order, keys, total = np.empty(256, np.int64), np.empty(256), tally[-2]
+    work, sides = np.empty((2, model.shape[1])), np.empty((3, len(total)))
+    commonest, weight = 0, 0.0
+    for e in range(len(total)):
+        commonest, weight = e if total[e] > total[commonest] else commonest, weight + total[e]
+    best, winner = -np.inf, columns[0]
     for c in range(len(columns) + 1):
         j = columns[c] if c < len(columns) else winner
-        if j < 0:
-            break
-        start, is_set = offsets[j], categorical[j]
-        size = _arrange(tally, start, offsets[j + 1], commonest if is_set else -1, order, keys)
+        bins, is_set = tally[offsets[j] : offsets[j + 1]], categorical[j]
+        size = _arrange(bins, commonest if is_set else -1, total[commonest] / weight, order, keys)
         stride = 1 if is_set or c == len(columns) else 1 + size // COARSE_CUTS
-        gaps, freedom = 0.0, np.log(max(size - 1, 1))
-        for e in range(width):
-            gaps, below[e] = gaps + tally[start, e], 0.0
-        choices, wait = 0.0, stride // 2
-        for at in range(size):
-            for e in range(width):
-                below[e] += tally[order[at], e]
-            if is_set and at < size - 1:
-                choices += np.log((size - at) / (at + 1))
-            wait = wait - 1 if wait else stride - 1
-            # The bins up to here; those after, if missing values make that differ; this one alone.
-            for kind in range(3 if wait == stride - 1 or at == size - 1 else 0):
-                low, high = (
-                    (0, at + 1) if kind == 0 else (at + 1, size) if kind == 1 else (at, at + 1)
-                )
-                if kind == 0 and at == size - 1 and gaps <= 1e-9:
-                    continue
-                if kind == 1 and (gaps <= 1e-9 or at == size - 1):
-                    continue
-                if kind == 2 and not (is_set and 0 < at < size - 1):
-                    continue
-                for e in range(width):
-                    above = tally[-2, e] - tally[start, e] - below[e]
-                    side = below[e] if kind == 0 else above if kind == 1 else tally[order[at], e]
-                    sides[0, e], sides[1, e] = side, tally[-2, e] - side
-                cost = CHOICE_COST * (choices if is_set and kind < 2 and size > 2 else freedom)
-                gain = _fit(sides, 0, model, work) + _fit(sides, 1, model, work) - whole - cost
-                if gain > best:
-                    best, best_cost, winner, n_chosen = gain, cost, j, high - low
-                    for i in range(low, high):
-                        chosen[i - low] = order[i] - start
-    return best, best_cost, winner, chosen[:n_chosen]
+        fit, cost, low, high = _best_run(
+            bins, total, order[:size], is_set, stride, model, work, sides
+        )
+        if fit > best:
+            best, winner = fit, j
+    return fit - _fit(tally, len(tally) - 2, model, work), cost, j, order[low:high]

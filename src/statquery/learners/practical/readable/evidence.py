@@ -55,13 +55,13 @@ class Evidence:
         return (counts * np.log(chances + 1e-6)).sum(axis=-1)
 
     def versus_rest(self, k: int, shares: np.ndarray) -> tuple["Evidence", np.ndarray]:
-        """The evidence on "is it class k?", and the matrix that merges counts to match."""
+        """The evidence on "is it class k?", and the matrix that merges classes to match."""
         merge = np.eye(2)[(np.arange(len(shares)) == k).astype(int)]
         joint = merge.T @ (shares[:, None] * self.noise) @ merge
         noise = joint / joint.sum(axis=1, keepdims=True)
         if np.trace(noise) < 1.02:  # alone, the label k says nothing of class k
             noise = np.eye(2)
-        return Evidence(noise), np.kron(np.eye(2), merge)
+        return Evidence(noise), merge
 
     def precision(self, counts: np.ndarray, squares: float, k: int) -> np.ndarray:
         """The share of true class k and its 95% interval, from counts of given labels alone.

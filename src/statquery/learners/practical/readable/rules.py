@@ -24,6 +24,7 @@ from statquery.queries.likelihood import Folds
 RIVALS = 3  # classes that grow a candidate for each place in the list
 MAX_RULE_LENGTH = 12
 REVISIONS = 3
+IDLE = 12.0  # nats for each condition, that a last rule must gain if it changes no prediction
 RENT = 0.15  # of its even share of what is left to explain, that a condition must earn
 LEAST_SHARE = 0.02  # of what its rule has gained, that a condition must add
 
@@ -56,8 +57,8 @@ class Draft:
         self.steps: list[Step] = []
 
     def merged(self, counts: np.ndarray) -> np.ndarray:
-        width = counts.shape[-1]
-        return counts @ self._merge[:width, : 2 * width // len(self.search.evidence.noise)]
+        """Counts of the other classes and of this one, given and then checked."""
+        return (counts.reshape(-1, len(self._merge)) @ self._merge).reshape(*counts.shape[:-1], -1)
 
     def best_step(self, tally: np.ndarray) -> Step | None:
         """The side of the region's best cut that is richer in the class."""
@@ -212,6 +213,9 @@ class RuleList(Grown):
 
     def pruned(self, price: int) -> tuple[Partition, Sequence[Expr]]:
         n = int(self._lengths[price])
+        covered, left = (shares.argmax(axis=1) for shares in self._shares)
+        while n and covered[n - 1] == left[n] and self.gains[n - 1] < IDLE * self.rules[n - 1].size:
+            n -= 1
         cell = Cases(tuple(self.rules[:n]), tuple(map(Const, range(n))), Const(n))
         table = np.vstack([self._shares[0][:n], self._shares[1][n]])
         cells = [And(pair) for pair in zip(self.left[:n], self.rules, strict=False)]

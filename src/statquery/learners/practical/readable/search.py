@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from statquery.expressions import Expr, in_bins
-from statquery.kernels.cuts import best_cut
+from statquery.kernels.cuts import EMPTY, best_cut
 from statquery.learners.practical.readable.evidence import Evidence
 from statquery.oracles import Oracle
 from statquery.progress import advance
@@ -105,7 +105,7 @@ class Search:
         """Each side's condition and counts. A condition is negated only where that reads best."""
         j, grid = cut.column, self.grid
         own = tally[grid.offsets[j] : grid.offsets[j + 1]]
-        counts, occupied = own[list(cut.bins)].sum(axis=0), own.sum(axis=1) > 1e-9
+        counts, occupied = own[list(cut.bins)].sum(axis=0), own.sum(axis=1) > EMPTY
         rest = tuple(b for b in np.flatnonzero(occupied).tolist() if b not in cut.bins)
         if occupied[0]:
             first = self._condition(j, self._widened(j, cut.bins, rest[1:]))
