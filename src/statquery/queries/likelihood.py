@@ -26,11 +26,11 @@ class Likelihood(Query):
     raw: ClassVar[bool] = True
     table: np.ndarray = field(default_factory=lambda: np.empty(0))
 
-    def judge(self, scores: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def judge(self, scores: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For float32 scores (folds, outputs, rows): each log-likelihood, and its gradient."""
         p, g, q = np.empty_like(scores[0]), np.empty_like(scores), np.empty_like(scores[:, 0])
         for fold, own in enumerate(scores):
-            likelihood(own, block.evidence, self.table, p, g[fold], q[fold])
+            likelihood(own, evidence, self.table, p, g[fold], q[fold])
         return np.log(q, out=q), g
 
 
@@ -125,18 +125,16 @@ class Gradients(Likelihood):
 
 @dataclass(frozen=True, eq=False)
 class HeldOutLikelihood(Likelihood):
-    """The boosted folds' log-likelihood on the rows that they held out, and those rows' weight."""
+    """Shape (folds,): each boosted fold's log-likelihood on the rows that it held out."""
 
     booster: Booster
     history: tuple[Trees, ...]
 
     def on(self, block: Block) -> np.ndarray:
-        scores, sums = self.booster.scores(block, self.history), np.zeros(2)
-        for own, weight in zip(
-            scores, self.booster.folds.weights(block, self.parts)[1], strict=True
-        ):
-            rows = np.flatnonzero(weight > 0)
-            own, weight, q = own.take(rows, axis=1), weight[rows], np.empty(len(rows), np.float32)
-            likelihood(own, block.evidence[rows], self.table, own.copy(), own.copy(), q)
-            sums += (np.log(q) * weight).sum(dtype=float), weight.sum(dtype=float)
+        weights = self.booster.folds.weights(block, self.parts)[1]
+        sums = np.zeros(len(weights))
+        for fold, scores in enumerate(self.booster.scores(block, self.history)):
+            rows = np.flatnonzero(weights[fold] > 0)
+            fit, _ = self.judge(scores.take(rows, axis=1)[None], block.evidence[rows])
+            sums[fold] = (fit * weights[fold, rows]).sum(dtype=float)
         return sums

@@ -30,7 +30,7 @@ class Smooth(Likelihood):
         raise NotImplementedError
 
     def on(self, block: Block) -> np.ndarray:
-        fit, slopes = self.judge(self.scores(block), block)
+        fit, slopes = self.judge(self.scores(block), block.evidence)
         training, testing = self.folds.weights(block, self.parts)
         slopes *= training[:, None]
         fits = [(fit * weight).sum(axis=1, dtype=float) for weight in (training, testing)]

@@ -18,6 +18,7 @@ from statquery.learners.practical.scoring import (
     signal,
     tolerance_for,
 )
+from statquery.learners.practical.screening import screen
 from statquery.learners.registry import check_option
 from statquery.oracles import Oracle
 from statquery.progress import advance
@@ -29,7 +30,8 @@ ROUND_ROWS = 60_000  # clean rows' worth that a round reads
 CHECK_EVERY = 4
 PATIENCE = 2.4  # rounds without gain, times the learning rate
 WIDE = 1000
-FLOOR = 0.5
+SCREENED = 200
+FLOOR = 0.5  # gradients below this share of a typical one are sampled
 
 
 def learn(
@@ -67,12 +69,12 @@ def default_shape(oracle: Oracle) -> Shape:
     is, the finer their thresholds, and the more a split must prove."""
     kept, evidence = signal(oracle), _evidence(oracle)
     return Shape(
-        max_leaves=32,
+        max_leaves=48,
         learning_rate=0.2,
-        depth=round(3 + 5 * math.sqrt(kept)),
-        cuts=float(np.clip(evidence / 100, 3, MAX_BINS)),
-        ridge=0.7 / kept**0.8 + evidence / 2000,
-        least_gain=float(np.clip(evidence / 1000, 0.1, 10)),
+        depth=round(4 + 6 * kept),
+        cuts=float(np.clip(evidence / 300, 3, MAX_BINS)),
+        ridge=0.3 + 2.2 * (1 / math.sqrt(kept) - 1) + max(evidence - 1000, 0) / 1000,
+        least_gain=float(np.clip((evidence - 1500) / 700, 0.05, 10)),
     )
 
 
@@ -103,7 +105,7 @@ def boost(oracle: Oracle, folds: Folds, shape: Shape, max_trees: int = MAX_TREES
         ask = partial(oracle.measure, tolerance=tolerance, turn=len(history))
         history += (grow(ask, this, shape, allowed, rng),)
         if len(history) % CHECK_EVERY == 0 or len(history) == max_trees:
-            fit = oracle.measure(HeldOutLikelihood(booster, history), tolerance / 2)[0]
+            fit = oracle.measure(HeldOutLikelihood(booster, history), tolerance / 2).sum()
             if fit > best + enough:
                 best, kept = fit, len(history)
     return _forests(booster, Trees.join(history[:kept]))
@@ -114,9 +116,7 @@ def _columns(oracle: Oracle, folds: Folds) -> tuple[Grid, np.ndarray]:
     bins = int(np.clip(0.9 * math.sqrt(oracle.given_counts().sum()), 48, MAX_BINS))
     if len(oracle.schema) <= WIDE:
         return oracle.grid(bins), np.tile(np.arange(len(oracle.schema)), (len(folds), 1))
-    from statquery.learners.practical.screening import screen
-
-    chosen = screen(oracle, folds, 200)
+    chosen = screen(oracle, folds, SCREENED)
     columns, places = np.unique(chosen, return_inverse=True)
     return oracle.grid(bins, columns.tolist()), places.reshape(chosen.shape)
 

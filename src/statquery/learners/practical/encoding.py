@@ -54,9 +54,7 @@ def second_moments(oracle: Oracle, features: Features) -> np.ndarray:
 
     def compute() -> np.ndarray:
         d = len(features)
-        rows = (
-            10 * GRAM_ROWS if getattr(features, "sparse", False) else SAMPLE_CELLS // 10 // (d + 1)
-        )
+        rows = SAMPLE_ROWS if getattr(features, "sparse", False) else SAMPLE_CELLS // 10 // (d + 1)
         if d > GRAM_FEATURES and not isinstance(features, RadialBasis):
             sample = features.matrix(oracle.draw(max(rows, 200)))
             return np.append((sample * sample).sum(axis=0) / sample.shape[0], 1)

@@ -12,7 +12,7 @@ from statquery.queries.likelihood import Gradients, Round
 
 LARGEST_STEP = 4.0
 COLUMN_SHARE = 0.5  # tried at each level
-LEAST_SHARE = 0.03  # of the tree's best gain, that another split must reach
+LEAST_SHARE = 0.02  # of the tree's best gain, that another split must reach
 
 
 @dataclass(frozen=True)
