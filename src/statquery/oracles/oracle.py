@@ -13,12 +13,15 @@ from statquery.expressions import Compare, Const, Expr, Label
 from statquery.oracles.estimate import Z95, Estimate
 from statquery.oracles.sample import Sample
 from statquery.queries import ALL_PARTS, N_PARTS, ByLabel, Expectation, Hypothetical, Query
+from statquery.queries.judged import StandIns
 from statquery.queries.kinds import Function
 from statquery.queries.likelihood import Likelihood
 from statquery.tables.frame import Frame
 from statquery.tables.grid import MAX_BINS, Grid
 
 Value = TypeVar("Value")
+
+JUDGED_ROWS, JUDGED_PER_CLASS = 200_000, 10_000
 
 
 class Oracle:
@@ -125,11 +128,22 @@ class Oracle:
         Large tables are read only as far as the tolerance needs; another `turn` reads other rows.
         """
         query, rows = self._bind(query), self.rows_for(tolerance)
+        if tolerance is None and isinstance(getattr(query, "predictor", None), StandIns):
+            rows = self._rows_to_judge(query.predictor.parts)  # type: ignore[attr-defined]
         answer = (self._sample.total if query.raw else self._sample.mean)(query, rows, turn)
         if isinstance(query, ByLabel):
             answer = self._correct(answer, isinstance(query, Hypothetical))
         self.ledger.asked(answer.size, tolerance)
         return answer
+
+    def _rows_to_judge(self, held_out: int) -> int | None:
+        """Of a huge table, a fixed sample judges a model: predicting costs more than reading."""
+        n, least = self._sample.source.n_rows, JUDGED_ROWS * N_PARTS / held_out.bit_count()
+        if n <= least or self.n_gold:
+            return None
+        counts = self.given_counts()
+        rare = JUDGED_PER_CLASS * counts.sum() / counts.min().clip(1)
+        return min(n, math.ceil(least * max(1, rare / JUDGED_ROWS) * self.max_weight))
 
     def _bind(self, query: Query) -> Query:
         """Tell the query what only the oracle knows."""
