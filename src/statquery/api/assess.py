@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
 from statquery.errors import StatqueryWarning
+from statquery.expressions import Softmax
 from statquery.learners import registry
 from statquery.learners.fitted import Fitted, choose_folds
 from statquery.noise.estimation import estimate_noise, stated_noise
@@ -17,6 +19,7 @@ from statquery.noise.model import Noise
 from statquery.noise.scoring import score
 from statquery.noise.tails import FEW_ROWS
 from statquery.oracles import Oracle
+from statquery.oracles.checked import only_checked
 from statquery.progress import advance
 from statquery.queries.judged import Predictor, StandIns
 
@@ -43,7 +46,24 @@ def learn_under_noise(
         first, settled = settled, estimate_noise(oracle, unknown, held_out(fitted), gold)
         if _moved(first, settled) > WORTH_A_REFIT:
             fitted = learn(oracle.assuming(settled.matrix), settled)
+    if flexible and gold is not None and gold.decisive and gold.dependent:
+        fitted = _lean_on_checked_rows(only_checked(oracle), fitted)
     return fitted, settled, gold
+
+
+def _lean_on_checked_rows(checked: Oracle, fitted: Fitted) -> Fitted:
+    """No matrix undoes errors that depend on the features. So blend with a model of the checked
+    rows alone, by weights that only they decide."""
+    from statquery.learners.practical import auto
+    from statquery.learners.practical.scoring import Scored
+
+    advance("Learning from the checked rows")
+    parts = []
+    for each in fitted, auto.learn(checked, fitted.folds):
+        final, *by_fold = (cast(Softmax, h).score for h in (each.hypothesis, *each.stand_ins))
+        parts.append(Scored(final, by_fold))
+    blended = auto.blend(checked, fitted.folds, parts, np.array([0.6, 0.4]))
+    return replace(blended.fitted(fitted.folds), notes=fitted.notes)
 
 
 def settle(

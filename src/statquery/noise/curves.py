@@ -28,7 +28,7 @@ class Plateau:
     level: np.ndarray  # over RATES: the share of other labels at the very top
     flat: float  # that the scores say nothing
     overlap: float  # 0 if the scores separate the class from the rest, 1 if they are useless
-    prevalence: float  # of the true class
+    size: float  # the rows that are surely of the class: most of those near the top level
     share: float  # of its label
 
 
@@ -42,6 +42,10 @@ def plateau(hits: np.ndarray, rows: np.ndarray) -> Plateau:
     sampling = _variances(hits, rows)[:, None]
     height = _height(shape, rise, sampling)[0].clip(0, 1 - share)
     misfit = MISFIT_WHERE_FALLING**2 * chance * (1 - chance)
+    # A real curve's centre lies between two of the family's, which matters most for steep ones.
+    misfit += (
+        np.gradient(chance.reshape(len(rows), len(SLOPES), -1), axis=2).reshape(shape.shape) ** 2
+    )
     misfit += (MISFIT_BELOW * np.minimum(1 - chance, 1 - prevalence)) ** 2
     variance = sampling + misfit * (height / (1 - prevalence)) ** 2
     height, precision = _height(shape, rise, variance)
@@ -53,8 +57,14 @@ def plateau(hits: np.ndarray, rows: np.ndarray) -> Plateau:
     levels = np.exp(fit[kept] - peak - (heights - height[kept]) ** 2 / spread / 2)
     levels = levels * (heights > 0) / np.sqrt(spread * precision[kept]) + 1e-200
     weights = levels @ STEPS / (levels @ STEPS).sum()
-    means = (float(weights @ values[kept[:, 0]]) for values in (overlap, prevalence))
-    return Plateau(levels.sum(axis=0), FLAT_WEIGHT * np.exp(flat - peak), *means, share=share)  # type: ignore[misc]
+    near_top = falling_fit(hits, rows) - share >= 0.75 * weights @ height[kept[:, 0]]
+    return Plateau(
+        level=levels.sum(axis=0),
+        flat=FLAT_WEIGHT * np.exp(flat - peak),
+        overlap=weights @ overlap[kept[:, 0]],
+        size=0.7 * rows[near_top].sum(),
+        share=share,
+    )
 
 
 def _height(shape: np.ndarray, rise: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -76,12 +86,16 @@ def _bands(hits: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.diff(hits[ends]), np.diff(rows[ends])
 
 
-def _variances(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Of each band's share, at the best falling fit (isotonic regression, as a min of maxima)."""
+def falling_fit(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The isotonic regression of the bands' shares, as the least of the highest means of runs."""
     run_hits, run_rows = (v.cumsum() - (v.cumsum() - v)[:, None] for v in (hits, rows))
     means = np.where(run_rows > 0, run_hits / run_rows.clip(1), -1)
     highest = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
-    falling = np.where(run_rows > 0, highest, 2).min(axis=0)
+    return np.where(run_rows > 0, highest, 2).min(axis=0)
+
+
+def _variances(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    falling = falling_fit(hits, rows)
     pooled = (falling[:, None] == falling) @ rows
     share = (falling * pooled + 1.5) / (pooled + 3)
     return share * (1 - share) / rows

@@ -21,6 +21,7 @@ from statquery.queries.judged import Judged, Predictor, Tally, crosstab
 
 Truth = Callable[[Judged], np.ndarray]
 HITS, PREDICTED, LOSS, BRIER, ROWS, N_SUMS = range(6)  # then two histograms of the scores
+UNSEEN = np.array([3, 3, 3, 3, 3, 3, 12, 3])  # what three rows of a kind never seen could add
 SHARES = 6  # the first names, whose figures lie between 0 and 1
 
 
@@ -35,9 +36,9 @@ def score(
     """`positive` is the class that precision and recall speak of; None for macro averages."""
     n_classes, truth = len(oracle.classes), _truth(oracle, predictor, noise, gold)
     checked = truth if isinstance(truth, Checked) else None
-    n_groups = 100 if n_classes <= 10 and (checked or not predictor.clustered) else N_PARTS
+    n_groups = 60 if n_classes <= 10 and (checked or not predictor.clustered) else N_PARTS
     others = [Unflipped(np.eye(n_classes)), *([] if checked else extremes(noise))]
-    n_bins = int(np.clip(2**11 // n_classes, 64, 1024))
+    n_bins = int(np.clip(2**11 // n_classes, 64, 512)) if "auc" in names else 1
     sums = oracle.measure(Tally(predictor, partial(_sums, truth, others, n_groups, n_bins)))
     confusion = oracle.measure(Tally(predictor, partial(_confusions, (truth, others[0]))))
     n_rows = round(sums[:n_groups, 0, ROWS].sum())
@@ -174,7 +175,7 @@ def _intervals(
         low, high = _checked_bounds(value, variance, sizes, checked)
     else:
         z = Z95 * (1 + (Z95**2 + 1) / (4 * len(groups) - 4))  # Student's t, to first order
-        radius = np.hypot(z * np.sqrt(variance), 2 * (inflation or 1) / sizes.clip(1e-9))
+        radius = np.hypot(z * np.sqrt(variance), UNSEEN * (inflation or 1) / sizes.clip(1e-9))
         reach = np.vstack([figures[:1], figures[left_out.stop :]]).clip(0, top)
         low, high = reach.min(axis=0) - radius, reach.max(axis=0) + radius
     lost = _lost(~found & (labelled | (inflation != 1)), positive)

@@ -15,9 +15,9 @@ from statquery.oracles import Oracle
 from statquery.queries.judged import Judged, Predictor, Tally, crosstab
 
 FEW_ROWS = 10  # a label seen less often tells nothing of its class's rate
-# The odds of impurity have the scale FLOOR + GROWTH * overlap ** 2. Most tables stay near it; a
-# share HEAVY, where what decides the class is not in the table, goes far beyond.
-FLOOR, GROWTH, HEAVY, BEYOND = 0.002, 0.08, 0.15, 35
+# Impurity has the scale FLOOR + USUAL * overlap ** 2. In a share HEAVY of tables, what decides the
+# class is partly missing, and the scale grows by BEYOND instead.
+FLOOR, USUAL, BEYOND, HEAVY = 0.003, 0.08, 0.9, 0.15
 WARINESS = 0.4  # a rate that leaves the labels saying little is less likely, by this power
 _EDGES = np.r_[0, (RATES[1:] + RATES[:-1]) / 2, 1]
 
@@ -31,10 +31,10 @@ def tail_evidence(oracle: Oracle, predictor: Predictor) -> tuple[np.ndarray, np.
     likelihoods, sizes = np.ones((n_classes, len(RATES))), np.zeros((n_classes, 1))
     for k in np.flatnonzero(hits.sum(axis=1) >= FEW_ROWS):
         found = plateau(hits[k], rows[k])
-        likelihoods[k], sizes[k] = _likelihood(found), found.prevalence * (1 - found.overlap)
+        likelihoods[k], sizes[k] = _likelihood(found), found.size
     if n_classes == 2:
         return likelihoods, np.zeros((2, 2))
-    inside = (rows.cumsum(axis=1) - rows / 2 < 0.7 * sizes * rows[0].sum()).sum(axis=1)
+    inside = (rows.cumsum(axis=1) - rows / 2 < sizes).sum(axis=1)
     labels = oracle.measure(Tally(predictor, partial(_labels, n_bins, inside)))
     borrowed = _borrowed(labels)
     likelihoods[borrowed], labels[borrowed] = 1, 0
@@ -50,23 +50,24 @@ def _likelihood(found: Plateau) -> np.ndarray:
     likely = np.flatnonzero(found.level > 1e-7 * found.level.max())
     start, stop = likely[0], likely[-1] + 1
     room = (1 - RATES[:stop] - found.share).clip(1e-9)
-    impurity = ((_EDGES[start : stop + 1] - RATES[:stop, None]) / room[:, None]).clip(0, 1 - 1e-9)
-    odds = impurity / (1 - impurity) / (FLOOR + GROWTH * found.overlap**2)
-    survival = (1 - HEAVY) * np.exp(-odds.clip(max=200)) + HEAVY / (1 + odds / BEYOND) ** 2
+    impurity = ((_EDGES[start : stop + 1] - RATES[:stop, None]) / room[:, None]).clip(0, 1)
+    usual, beyond = (FLOOR + growth * found.overlap**2 for growth in (USUAL, BEYOND))
+    # Exponential as a rule; else the upper half of a logistic, whose tail is shorter for its width.
+    survival = (1 - HEAVY) * np.exp(-impurity / usual) + HEAVY * (1 - np.tanh(impurity / beyond))
     wary = (room / max(1 - found.share, 1e-9)) ** WARINESS
     likelihood[:stop] -= np.diff(survival, axis=1) @ found.level[start:stop] * wary
     return likelihood / likelihood.max()
 
 
 def _borrowed(labels: np.ndarray) -> np.ndarray:
-    """The classes whose label is about as common in another's tail as in their own.
+    """The classes whose label is about as common in a purer tail as in their own.
 
     Their tails are made of the other class's flipped rows, and counting them would swap classes.
     """
     sizes = labels.sum(axis=1, keepdims=True)
     shares = labels / sizes.clip(1)
-    elsewhere = wilson(shares, sizes)[0] * (1 - np.eye(len(labels)))
-    return np.diag(shares) < 1.5 * elsewhere.max(axis=0)
+    own = np.diag(shares)
+    return own < 1.5 * (wilson(shares, sizes)[0] * (own[:, None] > own)).max(axis=0)
 
 
 def _ranks(n_bins: int, rows: Judged) -> np.ndarray:
