@@ -47,7 +47,10 @@ def predict(
             columns |= {f"p_{c}": p for c, p in zip(fitted.classes.tolist(), chances, strict=True)}
         return output.add(cells, columns)
 
-    with working(progress), open_stream(o.source(data, table), **fitted.reading) as stream:
+    with (
+        working(output.bar(progress)),
+        open_stream(o.source(data, table), **fitted.reading) as stream,
+    ):
         # A model of an array finds its columns by place, and a constant one needs only the count.
         needed = (fitted.features or stream.names[:1]) if fitted.schema.named else stream.names
         output.write(scored(*block) for block in stream.rows(needed, output.has_types))

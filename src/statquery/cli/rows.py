@@ -1,5 +1,6 @@
 """Writing the input's rows again, with columns added."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,10 @@ class Output:
         default = "json" if self.as_json else "csv"
         self.form = default if self.path is None else output_format(self.path)
         self.has_types = self.form not in ("csv", "tsv")
+
+    def bar(self, progress: bool | None) -> bool | None:
+        """A bar would be drawn over rows that go to the terminal."""
+        return False if self.path is None and sys.stdout.isatty() else progress
 
     def add(self, cells: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
         """`cells` and then `columns`, each under a name that takes no column's place."""

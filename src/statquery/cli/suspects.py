@@ -59,7 +59,7 @@ def suspects(
     o.check_out(out, data, merge)
     output, source = Output(out, as_json, verbatim), o.source(data, table)
     facts: dict[str, Any] = {}
-    with working(progress), open_stream(source, labels=[label, gold]) as rows:
+    with working(output.bar(progress)), open_stream(source, labels=[label, gold]) as rows:
         blocks = checking.numbered(rows.rows([label], output.has_types))
         if sample is not None:
             output.write([checking.sample(blocks, sample, seed, output)])

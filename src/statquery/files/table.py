@@ -16,6 +16,7 @@ from statquery.files.part import BLOCK_CELLS, Part, reading
 from statquery.files.paths import FORMATS, PathLike, compression_of, find_files, suffix_of
 from statquery.files.readings import Training
 from statquery.files.survey import Plan, Survey, each
+from statquery.progress import advance
 
 SMALL_BYTES = 1 << 26
 MAX_NOTES = 50
@@ -213,7 +214,9 @@ class FileTable:
             if blocks is not None:
                 survey.add(blocks)
             elif survey.names:
+                rows = 0
                 for cells in self._stream([self._stored[name] for name in survey.names]):
+                    advance(f"Finding the types: {(rows := rows + len(cells)):,} rows")
                     survey.add(self._blocks(cells, survey.names))
             self._plan = survey.plan(self._parts[0].separator, self._place)
         return self._plan
