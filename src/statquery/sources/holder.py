@@ -1,6 +1,7 @@
 """The rows of one stream, on the machine that read them. Only sums and a sample come out."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -8,16 +9,17 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from statquery.parallel import thread_map
+from statquery.parallel import count_threads, thread_map
 from statquery.progress import advance
 from statquery.queries import N_PARTS, Block, Query
 from statquery.sources.layout import Census, Layout, placed_parts
 from statquery.sources.memory import BLOCK_ROWS
 from statquery.sources.roles import Roles
 from statquery.sources.shelves import Shelves
-from statquery.sources.spool import N_PILES, Scratch, Spool
+from statquery.sources.spool import N_PILES, Piece, Scratch, Spool
 
 RUN_BYTES = 48 << 20
+MAX_WRITERS = 4
 BLOCK_CELLS = 1 << 21
 POSITION = "\0position"  # a stream may number its rows itself, in a column of this name
 _PART = "\0part"
@@ -29,28 +31,37 @@ class Holder:
     def __init__(self, roles: Roles, seed: int, threads: int | None, number: int = 0) -> None:
         self._roles, self._seed, self._threads, self._number = roles, seed, threads, number
         self._scratch = Scratch()
-        self._spool = Spool(self._scratch, (seed, number))
-        self._census: list[Census] = []
+        self._spool = Spool(self._scratch)
 
     def fill(self, batches: Iterable[pa.RecordBatch]) -> list[Census]:
-        """Take in the stream, one run being stored while the next is read."""
-        n_read = 0
-        with ThreadPoolExecutor(1) as writer:
-            storing: Future[None] = writer.submit(lambda: None)
+        """Take in the stream, storing some runs while the next is read. Gives one census, or none."""
+        n_writers, n_read = min(count_threads(self._threads), MAX_WRITERS), 0
+        storing: deque[Future[tuple[Census, list[Piece]]]] = deque()
+        counted: list[Census] = []
+
+        def finish(most: int) -> None:
+            while len(storing) > most:
+                census, pieces = storing.popleft().result()
+                counted[:] = [Census.join([*counted, census], self._roles)]
+                self._spool.add(pieces)
+
+        with ThreadPoolExecutor(n_writers) as writers:
             for run in _runs(batches):
-                storing.result()
-                storing = writer.submit(self._store, run, n_read)
+                finish(n_writers - 1)
+                storing.append(writers.submit(self._store, run, n_read))
                 n_read += len(run)
                 advance(f"Reading: {n_read:,} rows")
-            storing.result()
-        return self._census
+            finish(0)
+        return counted
 
-    def _store(self, run: pa.Table, first_row: int) -> None:
+    def _store(self, run: pa.Table, first_row: int) -> tuple[Census, list[Piece]]:
         census, rows = Census.of(run, self._roles, first_row)
-        self._census = [Census.join([*self._census, census], self._roles)]
-        run, positions = numbered(run, first_row)
+        positions = np.arange(first_row, first_row + len(run))
+        if POSITION in run.column_names:
+            run, positions = run.drop_columns(POSITION), run[POSITION].to_numpy()
         parts = placed_parts(run, self._roles, positions, self._seed)
-        self._spool.add(run.append_column(_PART, pa.array(parts)), rows)
+        rng = np.random.default_rng((self._seed, self._number, first_row))
+        return census, self._spool.write(run.append_column(_PART, pa.array(parts)), rows, rng)
 
     def sample(self, n: int) -> pa.Table:
         """`n` random rows, which it must have, without the columns that have a role."""
@@ -111,13 +122,6 @@ def _cut(whole: Block, rows: slice, number: int) -> Block:
     return Block(
         frame, whole.y[rows], whole.part[rows].copy(), whole.n_classes, weight, gold, number
     )
-
-
-def numbered(run: pa.Table, first_row: int) -> tuple[pa.Table, np.ndarray]:
-    """`run` without its `POSITION` column, and the position of each row."""
-    if POSITION in run.column_names:
-        return run.drop_columns(POSITION), run[POSITION].to_numpy()
-    return run, np.arange(first_row, first_row + len(run))
 
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -15,6 +15,7 @@ from statquery.tables.frame import Frame
 from statquery.tables.labels import MAX_CLASSES, factorise
 from statquery.tables.schema import Schema
 from statquery.tables.table import Table, is_name
+from statquery.tables.values import Values
 
 
 def columns_to_read(roles: Roles, names: Sequence[str]) -> list[str]:
@@ -57,7 +58,7 @@ class Census:
     def of(cls, run: pa.Table, roles: Roles, first_row: int) -> tuple["Census", np.ndarray]:
         """The census of `run`, and the numbers of its rows in use."""
         table = Table(run)
-        labelled = factorise(table.role("label", roles.label))[1] >= 0
+        labelled = _is_given(table.role("label", roles.label))
         used = labelled | (roles.positive_unlabeled is not None)
         n_unlabeled, weights = len(run) - int(used.sum()), roles.weights(table, first_row)
         rows = np.flatnonzero(used if weights is None else used & (weights > 0))
@@ -68,7 +69,7 @@ class Census:
         )
         n_gold = 0
         if roles.gold is not None:
-            n_gold = int((factorise(table.role("gold", roles.gold))[1][rows] >= 0).sum())
+            n_gold = int(_is_given(table.role("gold", roles.gold))[rows].sum())
         names = dict.fromkeys(str(name) for name in (roles.label, roles.gold) if name is not None)
         pairs = _distinct(run.select(list(names)))
         return cls(pairs, int(labelled.sum()), n_unlabeled, len(rows), n_gold, *mass), rows
@@ -96,6 +97,10 @@ class Census:
         return classes
 
 
+def _is_given(values: Values) -> np.ndarray:
+    return values == values if isinstance(values, np.ndarray) else factorise(values)[1] >= 0
+
+
 def _distinct(table: pa.Table) -> pa.Table:
     if table.num_columns == 1:
         return pa.table([table.column(0).unique()], names=table.column_names)
@@ -108,7 +113,7 @@ def placed_parts(run: pa.Table, roles: Roles, positions: np.ndarray, seed: int) 
     keys = scramble(positions.astype(np.uint64), seed)
     if roles.group is not None:
         groups = Table(run).role("group", roles.group)
-        keys = np.where(factorise(groups)[1] < 0, keys, Keying(0, seed).group_keys(groups))
+        keys = np.where(_is_given(groups), Keying(0, seed).group_keys(groups), keys)
     return part_bits(keys)
 
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -59,31 +59,45 @@ class Scratch:
             self._file.close()
 
 
+class Piece(NamedTuple):
+    pile: int
+    n_rows: int
+    place: Place
+    schema: pa.Schema
+
+
 class Spool:
     """Each run of rows is shuffled and cut into a piece for every pile.
 
     So a pile is a fair sample of the stream, however that was sorted.
     """
 
-    def __init__(self, scratch: Scratch, seed: Any) -> None:
-        self._scratch, self._rng = scratch, np.random.default_rng(seed)
-        self._piles: list[list[tuple[Place, pa.Schema]]] = [[] for _ in range(N_PILES)]
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._piles: list[list[Piece]] = [[] for _ in range(N_PILES)]
         self.sizes = np.zeros(N_PILES, np.int64)
 
-    def add(self, run: pa.Table, rows: np.ndarray) -> None:
-        """Deal out these `rows` of `run`."""
-        shuffled = run.take(self._rng.permutation(rows)).combine_chunks()
-        cuts = (np.arange(N_PILES + 1) * len(rows) + self._rng.integers(N_PILES)) // N_PILES
-        self.sizes += np.diff(cuts)
-        schema = shuffled.schema
-        for pile, (start, stop) in zip(self._piles, pairwise(cuts.tolist()), strict=True):
-            for piece in filter(len, shuffled.slice(start, stop - start).to_batches()):
-                pile.append((self._scratch.write(piece.serialize()), schema))
+    def write(self, run: pa.Table, rows: np.ndarray, rng: np.random.Generator) -> list[Piece]:
+        """Store these `rows` of `run`, as pieces for `add`. Threads may do so side by side."""
+        cuts = (np.arange(N_PILES + 1) * len(rows) + rng.integers(N_PILES)) // N_PILES
+        pieces = []
+        for shuffled in run.take(rng.permutation(rows)).combine_chunks().to_batches():
+            schema = shuffled.schema
+            for pile, (start, stop) in enumerate(pairwise(cuts.tolist())):
+                if piece := shuffled.slice(start, stop - start):
+                    place = self._scratch.write(piece.serialize())
+                    pieces.append(Piece(pile, len(piece), place, schema))
+        return pieces
+
+    def add(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            self._piles[piece.pile].append(piece)
+            self.sizes[piece.pile] += piece.n_rows
 
     def read(self, piles: slice) -> pa.Table:
         """The rows of these piles, of which one at least must have some."""
         return pa.Table.from_batches(
-            pa.ipc.read_record_batch(self._scratch.read(place), schema)
+            pa.ipc.read_record_batch(self._scratch.read(piece.place), piece.schema)
             for pile in self._piles[piles]
-            for place, schema in pile
+            for piece in pile
         )

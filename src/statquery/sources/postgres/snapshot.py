@@ -89,6 +89,9 @@ class Snapshot:
         if (found := known.get(wanted) or known.get(wanted.lower())) is None:
             raise unknown("table or view", wanted, sorted(n for n in known if '"' not in n))
         self.table = exp.table_(*(exp.to_identifier(found[k], True) for k in ("name", "schema")))
+        self.execute(
+            exp.select("1").from_(self.table).limit(0).sql("postgres")
+        )  # locks out TRUNCATE
         self.is_stored = found["kind"] in "rpm"
         self._columns = {c["name"]: c for c in self.fetch(_COLUMNS, [found["id"]]).to_pylist()}
         self.names = list(self._columns)
