@@ -154,7 +154,7 @@ def test_a_table_with_text_numbers_and_gaps(name, tmp_path):
 def test_bad_options(name, options, message):
     X = np.random.default_rng(0).random((100, 200)) < 0.5
     with pytest.raises(sq.StatqueryError, match=message):
-        sq.fit(X, X[:, 0], model=name, noise=0, **options)
+        sq.fit(X, majority(X), model=name, noise=0, **options)
 
 
 def test_winnow_needs_fewer_rows_than_columns_and_the_perceptron_more():

@@ -89,7 +89,7 @@ def branch(
                     free[w] = uncoloured[w]
                 for w in range(words):
                     while free[w]:
-                        bit = trailing_zeros(free[w])
+                        bit: int = trailing_zeros(free[w])  # type: ignore[call-arg]
                         v = 64 * w + np.int64(bit)
                         uncoloured[w] ^= one << bit
                         free[w] ^= one << bit

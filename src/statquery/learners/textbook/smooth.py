@@ -12,7 +12,6 @@ from statquery.expressions.scored import Scored
 from statquery.expressions.terms import Terms
 from statquery.learners.textbook.perceptron import halfspace
 from statquery.learners.textbook.votes import (
-    MAX_ROUNDS,
     accurate,
     best_vote,
     check_options,
@@ -27,6 +26,7 @@ from statquery.oracles.reuse import fingerprint
 from statquery.oracles.reweighted import Reweighted
 from statquery.tables.frame import Frame
 
+MAX_ROUNDS = 1_000
 WeakLearner = Callable[[Oracle], Expr | None]
 
 

@@ -8,8 +8,8 @@ from statquery.errors import StatqueryError
 from statquery.expressions import Expr, Linear, label
 from statquery.expressions.terms import Terms
 from statquery.learners.registry import check_option
-from statquery.learners.textbook.smooth import boost
-from statquery.learners.textbook.votes import MAX_ROUNDS, scorecard
+from statquery.learners.textbook.smooth import MAX_ROUNDS, boost
+from statquery.learners.textbook.votes import scorecard
 from statquery.oracles import Oracle
 from statquery.queries import Moments
 

@@ -15,9 +15,9 @@ from statquery.learners.textbook.literals import kept, literals_of, terms_of
 from statquery.learners.textbook.perceptron import halfspace
 from statquery.oracles import Oracle
 from statquery.oracles.reweighted import mean
+from statquery.progress import advance
 from statquery.queries import Moments
 
-MAX_ROUNDS = 1_000
 PATIENCE = 200
 
 
@@ -37,7 +37,8 @@ def list_margin(length: int, degree: int = 1) -> float:
 
 def features_of(oracle: Oracle, degree: int = 1) -> Terms:
     """The table's conditions, or all terms of up to `degree` of its literals."""
-    literals = literals_of(oracle, degree)
+    # Every round reads every term, so products get coarser thresholds than a single pass would.
+    literals = literals_of(oracle, 2 * degree - 1)
 
     def build() -> Terms:
         return Terms(literals, terms_of(literals, degree, negations=degree > 1))
@@ -73,6 +74,7 @@ def best_vote(
     """
     least, since = math.inf, 0
     for turn, (vote, failing) in enumerate(islice(votes, math.ceil(rounds) + 1)):
+        advance("Voting", turn / rounds)
         error = mean(oracle, failing, epsilon / 4)
         if error < least or least > 0.5:
             least, best, since = error, vote, turn

@@ -9,7 +9,6 @@ from statquery.expressions import Expr, Linear
 from statquery.expressions.terms import Terms
 from statquery.learners.textbook.perceptron import halfspace
 from statquery.learners.textbook.votes import (
-    MAX_ROUNDS,
     best_vote,
     check_options,
     correlations,
@@ -20,6 +19,8 @@ from statquery.learners.textbook.votes import (
 )
 from statquery.oracles import Oracle
 from statquery.oracles.reweighted import Reweighted
+
+MAX_ROUNDS = 300
 
 
 def learn(
@@ -70,6 +71,10 @@ def learn_list(
 def _winnow(
     oracle: Oracle, features: Terms, margin: float, epsilon: float, delta: float, max_rounds: int
 ) -> Linear:
+    entropy = math.log(2 * len(features) + 2)
+    rounds = min(8 * entropy / margin**2, max_rounds)
+    rate = math.sqrt(2 * entropy / rounds)  # γ/2, or more if the rounds are cut short
+
     def votes() -> Iterator[tuple[Linear, Expr]]:
         # A feature has weight exp(θ) and its negation exp(-θ), scaled to add up to 1.
         theta = np.zeros(len(features) + 1)
@@ -79,8 +84,7 @@ def _winnow(
             vote = halfspace(features, weights[:-1], weights[-1])
             yield vote, (failing := wrong(vote, slack=margin / 4))
             on_mistakes = Reweighted(oracle, failing, least_mass=epsilon / 2)
-            theta += margin / 2 * correlations(on_mistakes, features, margin / 8)
+            theta += rate * correlations(on_mistakes, features, margin / 8)
 
-    bound = 8 * math.log(2 * len(features) + 2) / margin**2
-    error, vote = best_vote(oracle, votes(), epsilon, min(bound, max_rounds))
+    error, vote = best_vote(oracle, votes(), epsilon, rounds)
     return scorecard(oracle, error, vote, epsilon, margin, delta)
