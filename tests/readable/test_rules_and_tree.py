@@ -133,33 +133,38 @@ def test_checked_rows_count_as_clean(model):
 
 
 @both
-def test_intervals_cover_the_true_precision_and_are_not_vacuous(model):
+@pytest.mark.parametrize(("n", "repeats", "reserved"), [(1500, 8, False), (40_000, 4, True)])
+def test_intervals_cover_the_true_precision(model, n, repeats, reserved):
     """Weak columns, so that the rules which win flatter themselves on the rows that chose them."""
 
     def draw(n, rng):
-        X = rng.normal(size=(n, 20))
+        X = rng.normal(size=(n, 10))
         return X, rng.random(n) < 1 / (1 + np.exp(-0.6 * X[:, :8].sum(axis=1)))
 
-    rng = np.random.default_rng(0)
-    fresh, truth = draw(20_000, rng)
-    covered, widths, errors = [], [], []
-    for _ in range(12):
-        X, y = draw(3000, rng)
-        weight = rng.choice([1, 4], len(y))
-        fitted = sq.fit(X, y ^ (rng.random(len(y)) < 0.15), model=model, noise=0.15, weight=weight)
+    rng, covered = np.random.default_rng(0), []
+    fresh, truth = draw(50_000, rng)
+    for _ in range(repeats):
+        (X, y), weight = draw(n, rng), rng.choice([1, 4], n)
+        fitted = sq.fit(X, y ^ (rng.random(n) < 0.15), model=model, noise=0.15, weight=weight)
+        assert any("a tenth of the rows" in note for note in fitted.notes) == reserved
         chances, right = fitted.predict_proba(fresh)[:, 1], fitted.predict(fresh) == truth
-        cells = zip(fitted.hypothesis.table[:, 1], fitted.hypothesis.notes, strict=True)
-        for chance, note in cells:
-            share, value, low, high = re.match(NOTE, f" [{note}]").groups()
+        for chance, note in zip(
+            fitted.hypothesis.table[:, 1], fitted.hypothesis.notes, strict=True
+        ):
+            share, _, low, high = re.match(NOTE, f" [{note}]").groups()
             inside = chances == chance
-            assert float(share) / 100 == pytest.approx(inside.mean(), abs=0.045)
-            if value:
-                covered.append(int(low) <= 100 * right[inside].mean() <= int(high))
-                widths.append(int(high) - int(low))
-                errors.append(float(share) * (int(value) - 100 * right[inside].mean()))
-    assert np.mean(covered) >= 0.9
-    assert np.median(widths) < 75
-    assert abs(sum(errors) / 1200) < 2.5
+            assert float(share) / 100 == pytest.approx(inside.mean(), abs=0.06)
+            covered.append(int(low) <= 100 * right[inside].mean() <= int(high))
+    assert np.mean(covered) >= (0.9 if reserved else 0.99)
+
+
+@both
+@pytest.mark.parametrize("n", [4000, 40_000])
+def test_precision_is_corrected_and_its_interval_tells(model, n):
+    """The rules are right, though a fifth of the given labels disagree with them."""
+    fitted = sq.fit(case_b(n)[0], "y", model=model, noise=0.2)
+    for share, value, low, high in re.findall(NOTE, fitted.rules()):
+        assert float(share) < 5 or (int(value) >= 94 and int(low) > 82 and int(high) >= 99)
 
 
 @both

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from statquery.kernels.cuts import fits
-from statquery.noise.model import wilson
 
 PRIOR_ROWS = 2.0
 
@@ -62,13 +61,3 @@ class Evidence:
         if np.trace(noise) < 1.02:  # alone, the label k says nothing of class k
             noise = np.eye(2)
         return Evidence(noise), merge
-
-    def precision(self, counts: np.ndarray, squares: float, k: int) -> np.ndarray:
-        """The share of true class k and its 95% interval, from counts of given labels alone.
-
-        Wilson's interval, for the mean of the corrected indicator scaled to [0, 1].
-        """
-        values = np.linalg.inv(self.noise)[:, k]
-        least, span, n = values.min(), np.ptp(values), counts.sum() ** 2 / squares
-        mean = np.clip((counts @ values / counts.sum() - least) / span, 0, 1)
-        return (least + span * np.array([mean, *wilson(mean, n)])).clip(0, 1)

@@ -7,14 +7,13 @@ import numpy as np
 
 from statquery.expressions import Expr, Partition
 from statquery.learners.fitted import Fitted
+from statquery.learners.practical.readable.precision import annotate, reserve
 from statquery.learners.practical.readable.screening import Screen
 from statquery.learners.practical.readable.search import Asking, Search
 from statquery.oracles import Oracle
-from statquery.queries import split_parts
 from statquery.queries.likelihood import Folds
 
 PRICES = 2.0 ** np.arange(0, 8.5, 0.5)  # in log-likelihood, of one condition
-RESERVED_ONE_IN = 10
 WIDE, KEPT = 1000, 400  # of more columns than the first, the second are searched
 NEAR_ENOUGH = 1.0  # a smaller model wins if its held-out log-likelihood is this close
 
@@ -39,8 +38,8 @@ Grow = Callable[[Search, np.ndarray], Asking[Grown]]
 
 
 def grow_and_prune(oracle: Oracle, folds: Folds, grow: Grow, size: int) -> Fitted:
-    """A tenth of the rows takes no part in any choice, and measures the cells' precision."""
-    reserved = split_parts(oracle.parts, RESERVED_ONE_IN)[-1]
+    """Every fold grows a model beside the final one; their held-out rows set the price."""
+    reserved = reserve(oracle)
     free = oracle.parts & ~reserved
     training = [*(free & ~held for held in folds.held_out), free]
     columns = _columns(oracle.within(free), folds)
@@ -52,7 +51,8 @@ def grow_and_prune(oracle: Oracle, folds: Folds, grow: Grow, size: int) -> Fitte
     fit = np.sum([g.judge(counts) for g, counts in zip(grown, held_out, strict=True)], axis=0)
     price = int(np.flatnonzero(fit >= fit.max() - NEAR_ENOUGH)[-1])
     stand_ins = tuple(g.pruned(price)[0] for g in grown)
-    return Fitted(_reported(search, *final.pruned(price), reserved), folds, stand_ins)
+    model, note = annotate(search, *final.pruned(price), reserved)
+    return Fitted(model, folds, stand_ins, (note,))
 
 
 def _columns(oracle: Oracle, folds: Folds) -> list[np.ndarray]:
@@ -60,16 +60,3 @@ def _columns(oracle: Oracle, folds: Folds) -> list[np.ndarray]:
     if len(oracle.schema) <= WIDE:
         return [np.arange(len(oracle.schema))] * (len(folds) + 1)
     return Screen(oracle, Folds((*folds.held_out, 0))).columns(KEPT)
-
-
-def _reported(search: Search, model: Partition, cells: Sequence[Expr], reserved: int) -> Partition:
-    everywhere, unseen = search.given(cells, [search.oracle.parts, reserved])
-    coverage = everywhere[:, 0].sum(axis=1) / everywhere[:, 0].sum()
-    notes = []
-    for share, (counts, squares), k in zip(coverage, unseen, model.labels, strict=True):
-        precision = "not measured"
-        if squares.any():
-            value, low, high = search.evidence.precision(counts, squares.sum(), k)
-            precision = f"{value:.0%} ({np.floor(100 * low):.0f}% to {np.ceil(100 * high):.0f}%)"
-        notes.append(f"covers {share:.{1 if share >= 0.001 else 3}%}, precision {precision}")
-    return Partition(**model.items() | {"notes": tuple(notes)})

@@ -1,0 +1,75 @@
+"""Each cell's coverage and corrected precision, with an interval that allows for selection."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from statquery.expressions import Col, Expr, Partition
+from statquery.learners.practical.readable.search import Search
+from statquery.noise.model import wilson
+from statquery.oracles import Oracle
+from statquery.queries import split_parts
+
+PLENTY_OF_ROWS = 10_000  # counted as rows with clean labels
+SHARES = np.linspace(0, 1, 2001)
+RESERVED = "Each line's precision is measured on a tenth of the rows, which chose nothing."
+WIDENED = (
+    "Each line's precision is counted on the rows that chose it, and may flatter. "
+    "Its interval is widened to allow for that."
+)
+
+
+def reserve(oracle: Oracle) -> int:
+    """The parts to keep out of every choice: none, unless the learner can spare a tenth."""
+    plenty = oracle.n_rows >= PLENTY_OF_ROWS * oracle.inflation**2
+    return split_parts(oracle.parts, 10)[-1] if plenty else 0
+
+
+def annotate(
+    search: Search, model: Partition, cells: Sequence[Expr], reserved: int
+) -> tuple[Partition, str]:
+    """The model with a note on each of its `cells`, and what the notes rest on."""
+    oracle = search.oracle
+    tallies = search.given(cells, [oracle.parts, reserved] if reserved else [oracle.parts])
+    coverage = tallies[0][:, 0].sum(axis=1) / tallies[0][:, 0].sum()
+    inverse, notes = np.linalg.inv(oracle.noise), []
+    for cell, share, tally, k in zip(cells, coverage, tallies[-1], model.labels, strict=True):
+        choice = 0.0 if reserved else _choice(search, cell)
+        precision = _precision(tally[0], tally[1].sum(), inverse[:, k], choice)
+        notes.append(f"covers {share:.{1 if share >= 0.001 else 3}%}, precision {precision}")
+    return Partition(**model.items() | {"notes": tuple(notes)}), RESERVED if reserved else WIDENED
+
+
+def _choice(search: Search, cell: Expr) -> float:
+    """The nats that name this cell and its class among all that the search could have found.
+
+    A condition needs its column, its cut and side, and what follows: more, a new rule or the end.
+    """
+    grid, nats = search.grid, math.log(2 * len(search.oracle.classes))
+    for node in cell.walk():
+        if isinstance(node, Col):
+            j = grid.names.index(node.name)
+            cuts = 2.0 ** grid.sizes[j] if grid.categorical[j] else 4 * grid.sizes[j] - 6
+            nats += math.log(3 * len(search.oracle.schema) * cuts)
+    return nats
+
+
+def _precision(counts: np.ndarray, squares: float, values: np.ndarray, choice: float) -> str:
+    """The mean of the corrected indicator, which has `values` by given label, and its interval."""
+    if not squares:
+        return "not measured"
+    least, span, n = values.min(), np.ptp(values), counts.sum() ** 2 / squares
+    mean = np.clip((counts @ values / counts.sum() - least) / span, 0, 1)
+    ends = _chernoff(mean, (choice + math.log(2 / 0.05)) / n) if choice else wilson(mean, n)
+    value, low, high = 100 * (least + span * np.array([mean, *ends])).clip(0, 1)
+    return f"{value:.0f}% ({math.floor(low)}% to {math.ceil(high)}%)"
+
+
+def _chernoff(mean: float, divergence: float) -> tuple[float, float]:
+    """The least and greatest share within a Kullback-Leibler `divergence` of `mean`."""
+    from scipy.special import rel_entr
+
+    far = rel_entr(mean, SHARES) + rel_entr(1 - mean, 1 - SHARES) > divergence
+    below, above = SHARES[far & (mean > SHARES)], SHARES[far & (mean < SHARES)]
+    return below.max(initial=0), above.min(initial=1)
