@@ -74,28 +74,32 @@ def peer_results(path: Path, keep: Path | None) -> dict[str, dict[str, Any]]:
     return results
 
 
-def measure(path: Path, setting: str, peer: dict[str, Any]) -> dict[str, Any]:
+def measure(path: Path, setting: str) -> dict[str, Any]:
     task = load_task(path, setting)
     model = sq.fit(task.X, task.given)
     noise, true = model.noise, 1 - np.diag(task.matrix)[model.classes]
     low, high = noise.intervals.T
     accuracy, real = model.metrics["accuracy"], 1 - task.error(model.predict(task.X_test))
-    row = {"table": path.stem, "setting": setting, "floor": peer["floor"]}
-    row |= {"ours": np.abs(noise.rates - true).mean(), "peer": np.abs(peer["rates"] - true).mean()}
+    row = {"table": path.stem, "setting": setting, "true": true}
+    row |= {"ours": np.abs(noise.rates - true).mean()}
     row |= {"covered": ((low <= true + 1e-9) & (true <= high + 1e-9)).mean()}
-    row |= {"width": (high - low).mean(), "peer_alarms": peer["alarms"], "noise": noise}
+    row |= {"width": (high - low).mean(), "noise": noise}
     row |= {"claimed": abs(accuracy.value - real), "raw": abs(accuracy.observed - real)}
     if setting != "clean":
         p_wrong = sq.suspects(task.X, task.given)["p_wrong"].to_numpy()
         row["alarms"] = false_alarms(p_wrong, task)
+    print(path.stem, setting, noise.rates[:4].round(3), round(row.get("alarms", 0), 3), flush=True)
     return row
 
 
 def rates(folder: Path, keep: Path | None) -> None:
-    rows = []
-    for path in clean_tables(folder):
-        rows += [measure(path, *each) for each in peer_results(path, keep).items()]
-        print(path.stem, flush=True)
+    paths = {path.stem: path for path in clean_tables(folder)}
+    rows = [measure(path, setting) for path in paths.values() for setting in SETTINGS]
+    peers = {name: peer_results(path, keep) for name, path in paths.items()}
+    for row in rows:
+        peer = peers[row["table"]][row["setting"]]
+        row["peer"] = np.abs(peer["rates"] - row["true"]).mean()
+        row |= {"peer_alarms": peer["alarms"], "floor": peer["floor"]}
     found = pd.DataFrame(rows)
     noisy = found[found["setting"] != "clean"]
 

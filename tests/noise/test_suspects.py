@@ -30,13 +30,12 @@ def test_the_answer_is_a_frame_of_the_callers_kind(tmp_path):
         np.testing.assert_allclose(np.array(other["p_wrong"]), found["p_wrong"])
 
 
-def test_chances_are_calibrated():
+def test_chances_are_those_of_bayes_rule():
     X, labels, true = blobs(MATRIX, 12_000, apart=2.5)
+    joint = np.exp(X * 2.5 / np.sqrt(2)) * np.array(MATRIX)[:, labels].T
+    exact = 1 - joint[np.arange(len(X)), labels] / joint.sum(axis=1)
     found = sq.suspects(X, labels, noise=MATRIX)
-    bands = found.assign(wrong=labels != true).groupby(
-        (found["p_wrong"] * 5).astype(int).clip(0, 4)
-    )
-    np.testing.assert_allclose(bands["p_wrong"].mean(), bands["wrong"].mean(), atol=0.05)
+    assert np.abs(found["p_wrong"] - exact).mean() < 0.025
     assert np.mean(found["suggested"] == true) > np.mean(labels == true) + 0.1
 
 

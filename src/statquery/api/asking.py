@@ -42,6 +42,6 @@ def oracle(
 
 
 def checked_seed(seed: Any) -> int:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
         raise StatqueryError(f"seed={seed!r} must be a whole number from 0 to 2**32 - 1.")
     return int(seed)

@@ -32,20 +32,20 @@ class Plateau:
     share: float  # of its label
 
 
-def plateau(hits: np.ndarray, rows: np.ndarray) -> Plateau:
+def plateau(hits: np.ndarray, rows: np.ndarray, many: bool) -> Plateau:
     """From the count of the class's label, and of all rows, in bins from the top score down."""
     hits, rows = _bands(hits, rows)
     share, (_, prevalence, overlap, log_prior) = hits.sum() / rows.sum(), _family()
     chance = _chances(rows)
     # A band's share of the label is `share + height * shape`: least squares for each curve.
     shape, rise = (chance - prevalence) / (1 - prevalence), hits / rows - share
-    sampling = _variances(hits, rows)[:, None]
+    falling = falling_fit(hits, rows)
+    sampling = (_variances(falling, rows) + many * _terraces(falling, rows))[:, None]
     height = _height(shape, rise, sampling)[0].clip(0, 1 - share)
     misfit = MISFIT_WHERE_FALLING**2 * chance * (1 - chance)
     # A real curve's centre lies between two of the family's, which matters most for steep ones.
-    misfit += (
-        np.gradient(chance.reshape(len(rows), len(SLOPES), -1), axis=2).reshape(shape.shape) ** 2
-    )
+    steps = np.asarray(np.gradient(chance.reshape(len(rows), len(SLOPES), -1), axis=2))
+    misfit += steps.reshape(chance.shape) ** 2
     misfit += (MISFIT_BELOW * np.minimum(1 - chance, 1 - prevalence)) ** 2
     variance = sampling + misfit * (height / (1 - prevalence)) ** 2
     height, precision = _height(shape, rise, variance)
@@ -57,7 +57,7 @@ def plateau(hits: np.ndarray, rows: np.ndarray) -> Plateau:
     levels = np.exp(fit[kept] - peak - (heights - height[kept]) ** 2 / spread / 2)
     levels = levels * (heights > 0) / np.sqrt(spread * precision[kept]) + 1e-200
     weights = levels @ STEPS / (levels @ STEPS).sum()
-    near_top = falling_fit(hits, rows) - share >= 0.75 * weights @ height[kept[:, 0]]
+    near_top = falling - share >= 0.75 * weights @ height[kept[:, 0]]
     return Plateau(
         level=levels.sum(axis=0),
         flat=FLAT_WEIGHT * np.exp(flat - peak),
@@ -94,8 +94,14 @@ def falling_fit(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.where(run_rows > 0, highest, 2).min(axis=0)
 
 
-def _variances(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    falling = falling_fit(hits, rows)
+def _terraces(falling: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Below one of many classes lie the others, each at its own level. No curve need fit that."""
+    low = falling <= 0.55 * falling[0]
+    weights = rows * low / max(rows @ low, 1)
+    return low * (weights @ (falling - weights @ falling) ** 2)
+
+
+def _variances(falling: np.ndarray, rows: np.ndarray) -> np.ndarray:
     pooled = (falling[:, None] == falling) @ rows
     share = (falling * pooled + 1.5) / (pooled + 3)
     return share * (1 - share) / rows

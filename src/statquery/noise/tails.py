@@ -30,7 +30,7 @@ def tail_evidence(oracle: Oracle, predictor: Predictor) -> tuple[np.ndarray, np.
     hits, rows = ranks[..., 1], ranks.sum(axis=-1)
     likelihoods, sizes = np.ones((n_classes, len(RATES))), np.zeros((n_classes, 1))
     for k in np.flatnonzero(hits.sum(axis=1) >= FEW_ROWS):
-        found = plateau(hits[k], rows[k])
+        found = plateau(hits[k], rows[k], many=n_classes > 2)
         likelihoods[k], sizes[k] = _likelihood(found), found.size
     if n_classes == 2:
         return likelihoods, np.zeros((2, 2))
