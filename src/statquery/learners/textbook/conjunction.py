@@ -46,4 +46,20 @@ def _eliminate(oracle: Oracle, literals: TableLiterals, tolerance: float, delta:
     negations = np.arange(len(literals))[:, None] ^ 1
     false_on = oracle.measure(Events(literals, negations), tolerance)
     none = negligible(oracle, tolerance, false_on.sum(axis=1), len(literals), delta)
-    return literals.term(np.flatnonzero(false_on[:, 1] <= none))
+    survivors = np.flatnonzero(false_on[:, 1] <= none)
+    if (none > tolerance).any():
+        survivors = _convincing(literals, survivors, false_on)
+    return literals.term(survivors)
+
+
+def _convincing(literals: TableLiterals, survivors: np.ndarray, false_on: np.ndarray) -> np.ndarray:
+    """At a coarse tolerance, every survivor would cut that much off the positives.
+
+    So keep a literal only if what it excludes holds under half its even share of them, and of one
+    face's thresholds the one for which that shortfall is greatest.
+    """
+    shortfall = false_on[:2, 1].sum() / 2 * false_on.sum(axis=1) - false_on[:, 1]
+    ranked = survivors[np.argsort(-shortfall[survivors], kind="stable")]
+    ranked = ranked[shortfall[ranked] > 0]
+    faces = 2 * literals.owners(ranked) + ranked % 2
+    return ranked[np.unique(faces, return_index=True)[1]]

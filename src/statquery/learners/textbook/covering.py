@@ -12,7 +12,8 @@ from statquery.learners.textbook.rates import cell_masses
 from statquery.oracles import Oracle
 from statquery.queries import Events
 
-Ask = Callable[[Expr, float], np.ndarray]
+Ask = Callable[[Expr, np.ndarray, float], np.ndarray]
+SAMPLE_CLAUSES = 25  # on a sample, a normal form grows only as fast as one of this size would
 
 
 def cover(
@@ -27,28 +28,32 @@ def cover(
 ) -> list[int]:
     """Candidates whose union is class `side` up to `epsilon`, if some `k` of the `n` are exactly.
 
-    `ask(region, tolerance)` gives Pr[candidate, region, label], of shape (n, 2). It is called at
-    most r + 1 times, r = min(n, 2 k ln(4 / epsilon)), at tolerance epsilon / max(4 r, 32 k).
+    `ask(region, among, tolerance)` gives Pr[candidate, region, label] for the candidates numbered
+    in `among`. It is called at most r + 1 times, where r = min(n, 2 k ln(4 / epsilon)), at
+    tolerance epsilon / max(4 r, 32 k).
 
     Probabilities are joint, where the paper's are conditional. The greedy step counts what a
     candidate wrongly covers against it, which keeps the guarantee and helps at coarse tolerances.
     """
     rounds = max(1, min(n, math.ceil(2 * k * math.log(4 / epsilon))))
     tolerance = epsilon / (4 * rounds)
-    whole = ask(all_of([]), tolerance)
-    safe = whole[:, 1 - side] <= negligible(oracle, tolerance, whole.sum(axis=1), n, delta)
+    whole = ask(all_of([]), np.arange(n), tolerance)
+    mass = whole.sum(axis=1)
+    safe = np.flatnonzero(whole[:, 1 - side] <= negligible(oracle, tolerance, mass, n, delta))
     chosen: list[int] = []
-    while len(chosen) < rounds and safe.any():
+    while len(chosen) < rounds and len(safe):
         uncovered = all_of(~candidate(c) for c in chosen)
-        if cell_masses(oracle, uncovered, 2, epsilon / 16)[1, side] <= 3 * epsilon / 8:
+        left = cell_masses(oracle, uncovered, 2, epsilon / 16)[1, side]
+        if left <= 3 * epsilon / 8:
             break
-        fresh = ask(uncovered, epsilon / (32 * k))
-        gains = np.where(safe, fresh[:, side] - fresh[:, 1 - side], -np.inf)
+        fresh = ask(uncovered, safe, epsilon / (32 * k))
+        mass, gains = fresh.sum(axis=1), fresh[:, side] - fresh[:, 1 - side]
         best = int(gains.argmax())
-        if gains[best] <= 2 * negligible(oracle, 0, fresh[best].sum(), int(safe.sum()), delta):
+        chance = 2 * negligible(oracle, 0, mass[best], len(safe), delta)
+        if gains[best] < max(left / (2 * k), chance):  # never, if k candidates do cover the class
             break
-        chosen.append(best)
-        safe[best] = False
+        chosen.append(int(safe[best]))
+        safe = safe[(mass >= epsilon / (16 * k)) & (safe != safe[best])]
     return chosen
 
 
@@ -63,8 +68,8 @@ def cover_by_terms(
 ) -> Sequence[np.ndarray]:
     """The rows of `terms` that `cover` chooses."""
 
-    def ask(region: Expr, tolerance: float) -> np.ndarray:
-        return oracle.measure(Events(literals, terms, region), tolerance)
+    def ask(region: Expr, among: np.ndarray, tolerance: float) -> np.ndarray:
+        return oracle.measure(Events(literals, terms[among], region), tolerance)
 
     chosen = cover(
         oracle, ask, lambda c: literals.term(terms[c]), len(terms), k, epsilon, delta, side
@@ -88,22 +93,27 @@ def learn_cnf(oracle: Oracle, *, k: int = 2, epsilon: float = 0.01, delta: float
     """An AND of clauses of at most `k` literals, to error `epsilon` under every distribution.
 
     The first phase of `cover` is Valiant's elimination on all N clauses. Valiant keeps every
-    survivor; the second phase keeps those that matter, in at most N rounds of N queries.
+    survivor; the second phase keeps those that matter, in at most N rounds of N queries. On a
+    sample it stops once no clause removes a fiftieth of the negatives that are left.
     """
-    check_accuracy(epsilon, delta, k=k)
-    literals = literals_of(oracle, k)
-    terms = terms_of(literals, k)
-    chosen = cover_by_terms(oracle, literals, terms, len(terms) or 1, epsilon, delta, side=0)
+    literals, chosen = _normal_form(oracle, k, epsilon, delta, side=0)
     return all_of(map(literals.clause, chosen))
 
 
 def learn_dnf(oracle: Oracle, *, k: int = 2, epsilon: float = 0.01, delta: float = 0.05) -> Expr:
     """An OR of terms of at most `k` literals: the dual of `learn_cnf`, at the same cost."""
+    literals, chosen = _normal_form(oracle, k, epsilon, delta, side=1)
+    return any_of(map(literals.term, chosen))
+
+
+def _normal_form(
+    oracle: Oracle, k: int, epsilon: float, delta: float, side: int
+) -> tuple[TableLiterals, Sequence[np.ndarray]]:
     check_accuracy(epsilon, delta, k=k)
     literals = literals_of(oracle, k)
     terms = terms_of(literals, k)
-    chosen = cover_by_terms(oracle, literals, terms, len(terms) or 1, epsilon, delta)
-    return any_of(map(literals.term, chosen))
+    size = SAMPLE_CLAUSES if math.isfinite(oracle.n_rows) else max(len(terms), 1)
+    return literals, cover_by_terms(oracle, literals, terms, size, epsilon, delta, side)
 
 
 def learn_monotone_dnf(

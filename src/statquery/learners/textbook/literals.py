@@ -52,10 +52,14 @@ class TableLiterals(Literals):
         kept = self._strongest(np.fromiter(literals, np.int64))
         return Const(True) if kept is None else any_of(self[z ^ 1] for z in kept)
 
+    def owners(self, literals: np.ndarray) -> np.ndarray:
+        """A number for each literal, which the thresholds of one column share."""
+        return np.append(self.column, len(self.kinds) + np.arange(len(self.extras)))[literals // 2]
+
     def _strongest(self, literals: np.ndarray) -> np.ndarray | None:
         """The literals without the thresholds that others imply; None if they contradict."""
         z = np.unique(literals[literals >= 0])
-        own = np.append(self.column, len(self.kinds) + np.arange(len(self.extras)))[z // 2]
+        own = self.owners(z)
         same, lower = own[1:] == own[:-1], z % 2 == 0
         if (same & ~lower[:-1] & lower[1:]).any() or (np.diff(z // 2) == 0).any():
             return None

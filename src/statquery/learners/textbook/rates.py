@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -76,7 +76,7 @@ class Search:
     def __init__(self, learn: Learn, training: Oracle, held_out: Oracle) -> None:
         self.learn, self.training, self.held_out = learn, reusing(training), held_out
         self.trials: list[Trial] = []
-        self._judged: dict[Hashable, Trial] = {}
+        self._judged: dict[Hashable, tuple[float, float]] = {}
         self._tried: set[float] = set()
         k = len(training.classes)
         self._chance = 1 - 1 / k  # the rate at which labels say nothing
@@ -85,7 +85,7 @@ class Search:
 
     @property
     def best(self) -> Trial:
-        """Of equally good trials, the one whose guess is nearest its own disagreement."""
+        """Of equally good trials, the smallest, then the one that guessed its own disagreement."""
         least = min(trial.error for trial in self.trials)
         tied = (trial for trial in self.trials if trial.error <= least + 1e-12)
         return min(tied, key=lambda t: (t.hypothesis.size, abs(t.rate - t.disagreement)))
@@ -99,9 +99,8 @@ class Search:
         for hypothesis in hypotheses:
             if (key := fingerprint(hypothesis)) not in self._judged:
                 table = confusion(self.held_out, hypothesis)
-                errors = 1 - np.trace(table), 1 - np.trace(table @ self.held_out.noise)
-                self._judged[key] = Trial(hypothesis, rate, *map(float, errors), ())  # type: ignore[arg-type,call-arg]
-            self.trials.append(replace(self._judged[key], rate=rate, notes=(*notes.values(),)))
+                self._judged[key] = 1 - np.trace(table), 1 - np.trace(table @ self.held_out.noise)
+            self.trials.append(Trial(hypothesis, rate, *self._judged[key], (*notes.values(),)))
 
     def guess(self, rates: Iterable[float]) -> None:
         """Learn under each rate. A wrong guess may break a learner, and is then passed over."""
@@ -126,7 +125,8 @@ class Search:
         """Laird's doubling, for when no bound is known. Gives the bound too, if it proved one.
 
         Halve 1 - 2 bound until some hypothesis disagrees with fewer labels than the bound. Each
-        halving tries a coarse grid, which is then bisected around the winner down to `tolerance`.
+        halving tries a coarse grid, which is then bisected around the winner, until its
+        neighbours do as well or the step is `tolerance`.
         """
         for j in range(1, DOUBLINGS + 1):
             levels = np.linspace(j - 1, j, GUESSES_PER_DOUBLING + 1)
@@ -138,10 +138,18 @@ class Search:
                 break
         step = 1 / GUESSES_PER_DOUBLING
         while step > math.log2(1 + tolerance):
-            step /= 2
             level = -math.log2(max(1 - self.best.rate / self._chance, 2.0**-DOUBLINGS))
+            if self._flat(self._rate(level - 1.01 * step), self._rate(level + 1.01 * step)):
+                break
+            step /= 2
             self.guess(self._rate(near) for near in (level - step, level + step) if near > 0)
         return self.best, self._rate(j) if proved else None
+
+    def _flat(self, low: float, high: float) -> bool:
+        """Whether the winner learned something, and every guess in this range did as well."""
+        best, near = self.best, [trial for trial in self.trials if low <= trial.rate <= high]
+        good = {t.rate for t in near if t.error <= best.error + self.held_out.tolerance / 4}
+        return best.hypothesis.size > 0 and good == {trial.rate for trial in near}
 
     def _rate(self, level: float) -> float:
         """The rate at which the labels' signal has been halved `level` times."""

@@ -31,7 +31,7 @@ def learn(oracle: Oracle, *, k: int = 4, epsilon: float = 0.01, delta: float = 0
     planes = list(combinations(range(len(runs)), 2))
     starts = np.cumsum([0, *(len(runs[i]) * len(runs[j]) for i, j in planes)])
 
-    def ask(region: Expr, tolerance: float) -> np.ndarray:
+    def ask(region: Expr, among: np.ndarray, tolerance: float) -> np.ndarray:
         answers = []
         for i, size in enumerate(grid.sizes[:-1].tolist()):
             query = Histogram(grid, _slab(grid, i, region), size)
@@ -40,7 +40,7 @@ def learn(oracle: Oracle, *, k: int = 4, epsilon: float = 0.01, delta: float = 0
             for j in range(i + 1, len(runs)):
                 own = strips[:, grid.offsets[j] : grid.offsets[j + 1]]
                 answers.append((runs[j] @ own).reshape(-1, 2))
-        return np.concatenate(answers)
+        return np.concatenate(answers)[among]
 
     def rectangle(c: int) -> Expr:
         plane = int(np.searchsorted(starts, c, "right")) - 1
@@ -79,6 +79,6 @@ def _runs(size: int) -> np.ndarray:
 
 def _slab(grid: Grid, j: int, region: Expr) -> Expr:
     """A row's bin on axis j, or -1 outside `region`."""
-    bins = range(1, grid.sizes[j])
-    conditions = (~region, *(in_bins(grid, j, [b]) for b in bins))
+    bins = range(grid.sizes[j] - 1, 0, -1)
+    conditions = (~region, *(in_bins(grid, j, range(b, grid.sizes[j])) for b in bins))
     return Cases(conditions, (Const(-1), *map(Const, bins)), Const(0))

@@ -1,0 +1,123 @@
+"""Textbook learners: against pyscm, the cost of not knowing the rate, and the time of each.
+
+pyscm needs NumPy 1, so it runs in an environment of its own: pass that environment's Python, or
+one is built in a temporary folder.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import statquery as sq
+from benchmarks.common import markdown, publish, timed
+from benchmarks.planted import PLANTED
+from statquery.api import textbook
+from statquery.learners import registry
+from statquery.noise.model import Noise
+from statquery.oracles.examples import Examples, simulated
+
+PYSCM = """
+import json, sys, time
+import numpy as np
+from pyscm.scm import SetCoveringMachineClassifier
+
+data = np.load(sys.argv[1])
+X, y, new = data["X"], data["y"], data["new"]
+start = time.perf_counter()
+model = SetCoveringMachineClassifier(max_rules=10, random_state=0).fit(X, y)
+seconds = time.perf_counter() - start
+print(json.dumps([seconds, len(model.model_.rules), model.predict(new).tolist()]))
+"""
+FAMILIES = {case.model: case for case in reversed(PLANTED.values())}
+
+
+def against_pyscm(python: str, folder: Path, rows: int = 20_000, n: int = 10_000) -> str:
+    def concept(X: np.ndarray) -> np.ndarray:
+        return (X[:, [7, n // 5, n // 2, n - 1]] == [1, 0, 1, 1]).all(axis=1)
+
+    examples = Examples(lambda rng, m: rng.integers(0, 2, (m, n), np.uint8), concept, 0.2)
+    (X, y), new = examples.sample(rows), examples.unlabeled(5000)
+    lines = []
+    for noise in 0.2, "auto":
+        sq.fit(X[:2000, :300].copy(), y[:2000], model="cover", noise=noise)
+        seconds, model = timed(partial(sq.fit, X, y, model="cover", noise=noise))
+        lines.append([f'"cover", noise={noise}', seconds, model.size, model.predict(new)])
+    np.savez(folder / "table.npz", X=X, y=y, new=new)
+    command = [python, "-c", PYSCM, folder / "table.npz"]
+    lines.append(["pyscm", *json.loads(subprocess.check_output(command))])
+    return markdown(
+        ["Learner", "Seconds", "Times pyscm's speed", "Literals", "True error"],
+        (
+            [name, f"{s:.2f}", f"{lines[-1][1] / s:.1f}", size, f"{np.mean(p != concept(new)):.4f}"]
+            for name, s, size, p in lines
+        ),
+    )
+
+
+def rate_search() -> str:
+    """Both sides read the table and learn; neither estimates the noise or the metrics."""
+    case, lines = PLANTED["conjunction"], []
+
+    def fit(X: np.ndarray, y: np.ndarray, rate: float, source: str) -> tuple[str, int]:
+        oracle = simulated(X, y, rate)
+        learn = textbook.prepare(registry.find("conjunction", {}), "conjunction", oracle, 1)
+        fitted = learn(oracle, Noise(oracle.noise, np.zeros((2, 2)), source))
+        return str(fitted.hypothesis.cell), oracle.ledger.passes
+
+    for rows in 50_000, 200_000, 1_000_000:
+        X, y = Examples(case.draw, case.concept, 0.3).sample(rows)
+        fit(X, y, 0, "estimated")
+        known, (first, few) = timed(partial(fit, X, y, 0.3, "given"), 7)
+        searched, (second, more) = timed(partial(fit, X, y, 0, "estimated"), 7)
+        times = f"{known:.3f}", f"{searched:.3f}", f"{searched / known:.1f}"
+        lines.append([f"{rows:,}", *times, f"{few}, {more}", "yes" if first == second else "no"])
+    header = ["Rows", "Known rate (s)", "Search (s)", "Ratio", "Passes", "Same conjunction"]
+    return markdown(header, lines)
+
+
+def each_learner() -> str:
+    lines = []
+    for name, case in sorted(FAMILIES.items()):
+        line: list[str] = [f'`"{name}"`']
+        for rows, noise in (5000, 0.2), (100_000, 0.2), (100_000, "auto"):
+            examples = Examples(case.draw, case.concept, 0.2)
+            X, y = examples.sample(rows)
+            job = partial(sq.fit, X, y, model=name, noise=noise, **case.options)
+            seconds, model = timed(job, 3 if rows == 5000 else 1)
+            new = examples.unlabeled(10_000)
+            line.append(f"{seconds:.3f} s, {np.mean(model.predict(new) != case.concept(new)):.3f}")
+        lines.append(line)
+    return markdown(["Model", "5,000 rows", "100,000 rows", "100,000 rows, rate unknown"], lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="?", help="not used: every table here is generated")
+    parser.add_argument("--pyscm", help="a Python that has pyscm-ml installed")
+    parser.add_argument("--only", choices=["cover", "search", "times"])
+    arguments = parser.parse_args()
+    if arguments.only in (None, "search"):
+        publish("rate-search", rate_search())
+    if arguments.only in (None, "times"):
+        publish("textbook-times", each_learner())
+    if arguments.only in (None, "cover"):
+        with tempfile.TemporaryDirectory() as folder:
+            python = arguments.pyscm or _environment(Path(folder) / "pyscm")
+            publish("cover", against_pyscm(python, Path(folder)))
+
+
+def _environment(folder: Path) -> str:
+    python = str(folder / "bin" / "python")
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", "pyscm-ml"], check=True)
+    return python
+
+
+if __name__ == "__main__":
+    main()
