@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from statquery.expressions.scalar import Col, Expr
+from statquery.expressions.scalar import Col, Expr, IsIn
 from statquery.kernels.packing import pack_comparisons
 from statquery.node import Node
 from statquery.tables.frame import ArrayFrame, Frame, SparseFrame
@@ -71,7 +71,7 @@ class Encoding(Features):
         out: np.ndarray = np.empty((len(self), len(frame)), dtype)
         for span, values in frame.chunks(columns):
             out[: len(columns)][span] = self._standardise(values, (span, None))
-        out[len(columns) :] = self._extras(frame)
+        out[len(columns) :] = self._extras(frame, dtype)
         return out.T
 
     def _compute_sparse(self, frame: Frame, columns: np.ndarray, dtype: type) -> Any:
@@ -85,7 +85,9 @@ class Encoding(Features):
             numbers = sparse.vstack([sparse.csr_array((0, len(frame))), *chunks]).T.tocsr()
         numbers.data = self._standardise(numbers.data, numbers.indices)
         if self.extras:
-            numbers = sparse.hstack([numbers, sparse.csr_array(self._extras(frame).T)], "csr")
+            numbers = sparse.hstack(
+                [numbers, sparse.csr_array(self._extras(frame, dtype).T)], "csr"
+            )
         return numbers.astype(dtype)
 
     def _standardise(self, values: np.ndarray, own: Any) -> np.ndarray:
@@ -98,9 +100,20 @@ class Encoding(Features):
         values[np.isnan(values)] = 0
         return np.clip(values, -self.limit, self.limit, out=values)
 
-    def _extras(self, frame: Frame) -> np.ndarray:
-        values = np.array([extra.evaluate(frame) for extra in self.extras])
-        return np.nan_to_num(values.reshape(len(self.extras), len(frame)))
+    def _extras(self, frame: Frame, dtype: type) -> np.ndarray:
+        out: np.ndarray = np.zeros((len(self.extras) + 1, len(frame)), dtype)  # the last is spare
+        tests: dict[str, dict[str, int]] = {}  # one category's tests are filled in together
+        for i, extra in enumerate(self.extras):
+            match extra:
+                case IsIn(Col(name), (level,)) if level not in tests.setdefault(name, {}):
+                    tests[name][level] = i
+                case _:
+                    out[i] = np.nan_to_num(extra.evaluate(frame))
+        for name, places in tests.items():
+            j = frame.schema.index(name)
+            chosen = frame.recode(j, [places.get(level, -1) for level in frame.levels[j]], -1)
+            out[chosen, np.arange(len(frame))] = 1
+        return out[:-1]
 
 
 class RadialBasis(Features):

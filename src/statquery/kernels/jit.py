@@ -13,7 +13,7 @@ def kernel(function: Function) -> Function:
 
     The cache misses edits to callees in other files, so a kernel calls only its own file's.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:

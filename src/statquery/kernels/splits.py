@@ -32,7 +32,7 @@ def _split_numbers(
     while first < end and bins[end] == 0:
         end -= 1
     step = max(1.0, (end - first) / tries)
-    at, b, below = first + phase * step, first, 0
+    at, b, below = first + phase * step, first, np.int64(0)
     while at < end:
         while b <= at:
             below += bins[np.uint64(b)]
@@ -72,7 +72,7 @@ def _split_categories(
     if seen < 4:
         return best, moved, low, high
     for side, margin in ((1, 0), (1, 2), (-1, 2)):
-        inside, count = 0, 0
+        inside, count = np.int64(0), 0
         for b in range(1, len(bins)):
             if _is_member(bins[b], total, side, margin * unit):
                 inside, count = inside + bins[b], count + 1
@@ -110,7 +110,7 @@ def split_level(
     for t in range(len(counts)):
         start, old = t * most, counts[t]
         for leaf in range(old):
-            offer[leaf], node, offset, total = 0.0, nodes[t, leaf], 0, 0
+            offer[leaf], node, offset, total = 0.0, nodes[t, leaf], 0, np.int64(0)
             if node < 0:
                 continue
             for b in range(sizes[columns[t, 0]]):

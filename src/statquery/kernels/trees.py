@@ -12,7 +12,11 @@ TILE = 4096
 
 @kernel
 def route(
-    codes: np.ndarray, first: int, splits: np.ndarray, members: np.ndarray, leaf: np.ndarray
+    codes: np.ndarray,
+    first: int | np.int64,
+    splits: np.ndarray,
+    members: np.ndarray,
+    leaf: np.ndarray,
 ) -> None:
     """Write the leaf of one tree for rows `first` to `first + len(leaf)`."""
     n = len(leaf)
@@ -121,7 +125,7 @@ def add_gradients(
         if not is_open:
             continue
         own = slice(t * most, t * most + counts[t])
-        route(codes, 0, splits[own], members[own], leaf)
+        route(codes, np.int64(0), splits[own], members[own], leaf)
         sample, amount = rows[bounds[t] : bounds[t + 1]], gradients[bounds[t] : bounds[t + 1]]
         m = np.uint64(0)
         for r in range(len(sample)):

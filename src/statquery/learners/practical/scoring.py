@@ -11,6 +11,8 @@ from statquery.learners.fitted import Fitted
 from statquery.oracles import Oracle
 from statquery.queries.likelihood import Folds
 
+RAREST = 1000  # a class rarer than one row in this many asks for no more rows
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -61,5 +63,5 @@ def tolerance_for(oracle: Oracle, rows: float, per_class: float) -> float:
     """
     counts = oracle.given_counts()
     rarest = max(class_shares(oracle).min(), 1 / counts.sum())
-    needed = max(rows, per_class / rarest) / math.sqrt(signal(oracle))
+    needed = max(rows, min(per_class / rarest, RAREST * per_class)) / math.sqrt(signal(oracle))
     return 2 * oracle.inflation / math.sqrt(needed)
