@@ -56,6 +56,7 @@ def load_task(path: Path, setting: str, seed: int = 0) -> Task:
     X = X.iloc[rng.permutation(len(X))].reset_index(drop=True)
     true = np.unique(X.pop("label").to_numpy(), return_inverse=True)[1]
     X = X.astype({c: "category" for c in X if not pd.api.types.is_numeric_dtype(X[c])})
+    X.columns = [f"c{j}" for j in range(X.shape[1])]  # LightGBM refuses some characters
     cut = int(0.7 * len(X))
     matrix = flip_matrix(setting, true)
     return Task(X[:cut], flip(true[:cut], matrix, rng), true[:cut], matrix, X[cut:], true[cut:])
