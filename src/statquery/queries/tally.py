@@ -112,8 +112,9 @@ class Tally(Query):
             sums = count_events(bits, terms, False, masks, amounts)
             return sums.reshape(len(terms), len(out), -1).transpose(1, 0, 2)
 
-        out[:, -2:-1] += count(masks, EVERY_ROW)
-        out[:, -1:] += count(masks, EVERY_ROW, 2)
+        totals = count(masks, EVERY_ROW)
+        out[:, -2:-1] += totals
+        out[:, -1:] += totals if weight is None else count(masks, EVERY_ROW, 2)
         if self.binned and self.bins.flags.names:
             bits, bins = self.bins.bits(block.frame)
             out[:, bins] += count(bits, 2 * np.arange(len(bits))[:, None])

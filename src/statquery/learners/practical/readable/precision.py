@@ -38,7 +38,7 @@ def annotate(
         choice = 0.0 if reserved else _choice(search, cell)
         precision = _precision(tally[0], tally[1].sum(), inverse[:, k], choice)
         notes.append(f"covers {share:.{1 if share >= 0.001 else 3}%}, precision {precision}")
-    return Partition(**model.items() | {"notes": tuple(notes)}), RESERVED if reserved else WIDENED
+    return model.replace(notes=tuple(notes)), RESERVED if reserved else WIDENED
 
 
 def _choice(search: Search, cell: Expr) -> float:

@@ -120,7 +120,8 @@ class Draft:
 
 
 def _cover(search: Search, columns: np.ndarray, room: int) -> Asking[Grown]:
-    evidence, left = search.evidence, ALWAYS
+    evidence = search.evidence
+    left: Expr = ALWAYS
     (tally,) = yield [left]
     grown = RuleList(evidence, [], [], [], [left], [tally[TOTAL].copy()])
     doubtful = 0

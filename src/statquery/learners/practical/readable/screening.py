@@ -43,7 +43,7 @@ class Screen:
         """These candidates, scaled so that a typical step away from the centre is about 1."""
         own = self.candidates.select(chosen)
         scale = own.scale * self._unit[chosen[: len(own.names)]]
-        return Encoding(**own.items() | {"scale": scale, "sparse": False})
+        return own.replace(scale=scale, sparse=False)
 
     def means(self, chosen: np.ndarray) -> np.ndarray:
         """The means of these numeric candidates, in their own units."""

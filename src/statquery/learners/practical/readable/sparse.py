@@ -46,7 +46,7 @@ def _explore(models: Stepwise, k: int | None) -> list[Visit]:
     while (size := visits[-1].size) < min(most, 1.3 * max(wanted()) + 4):
         advance("Choosing columns")
         stop = k if k and size < k < most else most
-        visits.append(models.grow(min(max(2, size // 3), stop - size)))
+        visits.append(models.grow(min(max(3, size // 3), stop - size)))
     while (size := visits[-1].size) > (k or max(1, 0.9 * min(wanted()) - 1)):
         advance("Dropping columns")
         visits.append(models.shrink(min(max(1, size // 12), size - (k or 0))))
@@ -109,6 +109,5 @@ def _scorecard(screen: Screen, chosen: np.ndarray, weights: np.ndarray) -> Linea
         ]
     )
     base = (weights[-1] - own.centre @ points[:d]).round(DIGITS - 1)
-    plain = Encoding.plain(own.names, own.extras)
-    features = Encoding(**plain.items() | {"centre": centre})
+    features = Encoding.plain(own.names, own.extras).replace(centre=centre)
     return Linear(features, points, base + centre @ points[:d])

@@ -31,6 +31,12 @@ class Visit:
 class Stepwise:
     """Features are weighed in the quadratic model of the likelihood, and the weights refitted."""
 
+    _pool: np.ndarray  # the candidates in use by any fold, ascending
+    _places: np.ndarray  # (folds, size): each fold's features, as places in the pool
+    _weights: np.ndarray  # (folds, outputs, pool + 1): zero outside a fold's own features
+    _information: np.ndarray  # (folds, size + 1, size + 1)
+    _point: Point
+
     def __init__(self, screen: Screen) -> None:
         self.screen, self.ridge = screen, RIDGE
         self.move_to(np.zeros((len(screen.folds), 0), int), screen.start())
@@ -94,7 +100,8 @@ class Stepwise:
         query = Curvature(screen.folds, weights, self._features, places)
         sums = screen.oracle.measure(query, screen.tolerance)
         self._fits, gradient, squares = np.split(sums, [2, 2 + weights[0].size], axis=1)
-        self._point = Point(weights, *self._fits.sum(axis=0), gradient.reshape(weights.shape))
+        training, held_out = self._fits.sum(axis=0)
+        self._point = Point(weights, training, held_out, gradient.reshape(weights.shape))
         real = np.hstack([places >= 0, np.ones((len(places), 1), bool)])
         self._information = squares.reshape(*real.shape, -1) * (real[:, None] & real[..., None])
 
@@ -141,7 +148,8 @@ def _best(slopes: np.ndarray, hessian: np.ndarray, n_new: int, n: int) -> list[i
     new, old = slice(n_new), slice(n_new, None)
     explained = np.linalg.solve(hessian[old, old], hessian[old, new])
     slopes = slopes[:, new] - slopes[:, old] @ explained
-    hessian, added = hessian[new, new] - hessian[new, old] @ explained, []
+    hessian = hessian[new, new] - hessian[new, old] @ explained
+    added: list[int] = []
     for _ in range(n):
         gains = (slopes**2).sum(axis=0) / hessian.diagonal().clip(1e-9)
         gains[added] = -1

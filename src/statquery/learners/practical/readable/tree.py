@@ -18,7 +18,7 @@ from statquery.queries.likelihood import Folds
 
 OVERGROWTH = 2
 MAX_DEPTH = 24
-LEAST_GAIN = 1.0
+LEAST_SHARE = 0.002  # of the first split's gain, that is worth a split which may be luck
 LIKELIHOOD_WORTH = 0.1  # of a nat, in errors, when leaves compete for room
 
 
@@ -47,8 +47,9 @@ def _grow(search: Search, columns: np.ndarray, max_leaves: int) -> Asking[Grown]
     (tally,) = yield [ALWAYS]
     nodes = [Branch(ALWAYS, tally[TOTAL].copy(), evidence.shares(tally[TOTAL]))]
     offers = {0: (search.cut(tally, columns, evidence), tally)}
+    least = np.clip(LEAST_SHARE * offers[0][0].gain, 1, np.log(len(columns)) + 2)
     while room := OVERGROWTH * max_leaves - (len(nodes) + 1) // 2:
-        offers = {i: offer for i, offer in offers.items() if offer[0].gain > LEAST_GAIN}
+        offers = {i: offer for i, offer in offers.items() if offer[0].gain > least}
         ranked = sorted(offers, key=lambda i: -offers[i][0].gain)
         chosen = ranked[: min(room, max(4, len(nodes) // 4))]
         if not chosen:
