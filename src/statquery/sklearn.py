@@ -63,23 +63,30 @@ class _Classifier(_Parameters, ClassifierMixin, BaseEstimator):
         if not isinstance(seed := settings.pop("random_state"), Integral):
             seed = 0 if seed is None else check_random_state(seed).randint(2**31)
         self.model_ = fit(X, y, weight=sample_weight, seed=seed, **roles, **settings)
-        self.classes_ = self.model_.classes
+        self.classes_, self._fitted_layout = self.model_.classes, _layout(X)
         self.noise_, self.metrics_ = self.model_.noise, self.model_.metrics
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true label of each row."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict(self._checked(X, reset=False))
+        X = self._new(X)
+        return self.model_.predict(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities of the true classes, a column for each of `classes_`."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict_proba(self._checked(X, reset=False))
+        X = self._new(X)
+        return self.model_.predict_proba(X)
 
     def _settings(self) -> dict[str, Any]:
         given = {name: v for name, v in self.get_params(deep=False).items() if v is not None}
         return {"model": self.learner, **given, "random_state": self.random_state}
+
+    def _new(self, X: Any) -> Any:
+        """Rows laid out as in `fit` skip scikit-learn's checks, which take longer than the model."""
+        if (layout := _layout(X)) is not None and layout == getattr(self, "_fitted_layout", None):
+            return X
+        check_is_fitted(self, "model_")
+        return self._checked(X, reset=False)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames go in as they are, with their text, dates and missing values."""
@@ -94,6 +101,14 @@ class _Classifier(_Parameters, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _layout(X: Any) -> list[Any] | int | None:
+    """A frame's column names, or the width of a plain array of numbers."""
+    if type(X) is np.ndarray:
+        return X.shape[1] if X.ndim == 2 and X.size and X.dtype.kind in "biuf" else None
+    columns = getattr(X, "columns", None)
+    return columns.tolist() if hasattr(columns, "tolist") else None
 
 
 def _repeats(weights: Any, y: np.ndarray, n_rows: int) -> np.ndarray | None:

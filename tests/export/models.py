@@ -18,6 +18,7 @@ from statquery.expressions import (
     Softmax,
 )
 from statquery.expressions.terms import Terms
+from statquery.learners.registry import TEXTBOOK
 from statquery.tables.describe import describe
 from statquery.tables.table import Table
 
@@ -90,6 +91,23 @@ def vote():
     terms = Terms(literals, np.array([[0, 3], [2, -1], [1, 5], [4, 0]]))
     score = Linear(terms, np.array([[1.0], [2], [-1], [0.5]]), np.array([0.5]))
     return planted("vote", Softmax(score))
+
+
+def bits(n=1500, seed=0):
+    table = pd.DataFrame(np.random.default_rng(seed).random((n, 5)) < 0.5, columns=list("abcde"))
+    return table.assign(y=np.where(table.a & (table.b | table.c), "yes", "no"))
+
+
+@cache
+def textbook():
+    """A model from each textbook learner whose hypothesis SQL can express."""
+    models = []
+    for name in TEXTBOOK.keys() - {"pattern"}:
+        table = bits()
+        if name == "conjunction" or "box" in name:
+            table["y"] = np.where(table.a & table.b, "yes", "no")
+        models.append(fit_quietly(table, "y", model=name, noise=0, epsilon=0.2))
+    return sorted(models, key=lambda model: model.name)
 
 
 def one_of_each():

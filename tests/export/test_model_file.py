@@ -19,7 +19,7 @@ from statquery.api import storage
 from statquery.api.storage import codec
 from statquery.expressions import Not
 from tests.export import fuzz
-from tests.export.models import condition, fit_quietly, fitted, mixed, one_of_each
+from tests.export.models import condition, fit_quietly, fitted, mixed, one_of_each, textbook
 from tests.keep_models import DATA, outputs
 from tests.tables import case_b
 
@@ -54,7 +54,7 @@ def test_a_new_process_reproduces_every_kind_of_model(tmp_path):
 
 
 def test_loading_and_pickling_lose_nothing(tmp_path):
-    for model in one_of_each().values():
+    for model in *one_of_each().values(), *textbook():
         model.save(tmp_path / "first")
         for twin in sq.load(tmp_path / "first"), pickle.loads(pickle.dumps(model)):
             twin.save(tmp_path / "second")
@@ -150,7 +150,7 @@ def test_nesting_is_limited_on_the_way_out_and_in(path):
         return replace(shallow, hypothesis=replace(shallow.hypothesis, cell=term))
 
     shallow = condition(sq.col("x") > 0)
-    with pytest.raises(sq.StatqueryError, match="Cannot save.*nested more than 200"):
+    with pytest.raises(sq.StatqueryError, match=r"Cannot save.*nested more than 200"):
         nested(200).save(path)
     nested(190).save(path)
     assert (sq.load(path).predict(ROWS) == shallow.predict(ROWS)).all()
@@ -229,5 +229,5 @@ def test_a_kill_during_save_leaves_one_whole_file(tmp_path):
 
 
 def test_a_failed_save_names_the_file(tmp_path):
-    with pytest.raises(sq.StatqueryError, match="Cannot write.*absent"):
+    with pytest.raises(sq.StatqueryError, match=r"Cannot write.*absent"):
         fitted("linear").save(tmp_path / "absent" / "m.sq")

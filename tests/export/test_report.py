@@ -79,7 +79,7 @@ def test_rows_appear_only_on_request(tmp_path):
     for rows in frame[:2], pl.from_pandas(frame[:2]):
         page = written(model, tmp_path, rows=rows)
         assert "customer 1!" in page and "customer 2!" not in page
-    with pytest.raises(sq.StatqueryError, match="1,001 rows.*at most 1,000"):
+    with pytest.raises(sq.StatqueryError, match=r"1,001 rows.*at most 1,000"):
         model.report(tmp_path / "report.html", rows=np.zeros((1001, 1)))
     assert (tmp_path / "report.html").read_text("utf-8") == page
 

@@ -20,7 +20,7 @@ class TestEmbeddedEngines(Parity):
 
 
 def test_unknown_dialects_and_classes_are_named():
-    with pytest.raises(sq.StatqueryError, match="dialect 'postgresql'. Did you mean 'postgres'"):
+    with pytest.raises(sq.StatqueryError, match=r"dialect 'postgresql'. Did you mean 'postgres'"):
         fitted("linear").to_sql("postgresql")
     with pytest.raises(sq.StatqueryError, match="no class 'leave'"):
         fitted("linear").to_sql("duckdb", proba="leave")
@@ -41,7 +41,7 @@ def test_too_many_columns_are_refused(dialect):
     table = pd.DataFrame(np.eye(2, 2001)).add_prefix("c")
     basis = RadialBasis(Encoding.plain(tuple(table)), np.ones((1, 2001)), 1.0)
     model = planted("wide", Softmax(Linear(basis, np.ones((1, 1)), np.zeros(1))), table)
-    with pytest.raises(sq.StatqueryError, match="columns and features.*model='sparse'"):
+    with pytest.raises(sq.StatqueryError, match=r"columns and features.*model='sparse'"):
         model.to_sql(dialect)
 
 

@@ -27,7 +27,8 @@ def note_copies(source: Source, counts: np.ndarray) -> list[str]:
     columns = np.arange(len(oracle.schema))
     for chosen, most in (classes[:2], GLANCE_ROWS), (classes, CLOSER_ROWS):
         sums = oracle.measure(Fingerprints(columns, chosen, most), TOLERANCE)
-        columns = columns[_tell_classes_apart(*sums)][:MAX_SUSPECTS]
+        not_zero = np.flatnonzero((sums[2] > 0).any(axis=0) | (sums[1] < sums[0]).any(axis=0))
+        columns = columns[not_zero[_tell_classes_apart(*sums[..., not_zero])]][:MAX_SUSPECTS]
         if not len(columns):
             return []
     names = dict.fromkeys(repr(oracle.schema[j].origin) for j in columns.tolist())

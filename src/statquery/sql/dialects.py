@@ -18,6 +18,7 @@ class Dialect:
     name: ClassVar[str]
     max_size: ClassVar[int]  # conditions, leaves and weights
     max_names: ClassVar[int] = 100_000  # columns and features, named at once
+    max_bare_size: ClassVar[float] = math.inf  # of a model that is not inside a `let`
     least: ClassVar[str] = "LEAST"
     greatest: ClassVar[str] = "GREATEST"
     without_nan: ClassVar[str] = "NULLIF(:x, CAST('NaN' AS DOUBLE))"
@@ -139,6 +140,7 @@ class SQLite(Dialect):
 
 class Spark(Dialect):
     name = "spark"
+    max_bare_size = 500  # compiling a large model to Java exhausts its memory
     max_size = 200_000
     seconds = (
         "UNIX_MICROS(IF(TYPEOF(:x) = 'timestamp', CAST(:x AS TIMESTAMP_LTZ), "
@@ -165,10 +167,12 @@ class Spark(Dialect):
         return exp.Var(this=f"{scope}.{name}")
 
     def let(self, scope: str, values: Mapping[str, Sql], body: Sql) -> Sql:
-        """A lambda, which Spark interprets: compiling a large model to Java exhausts its memory."""
+        """A lambda under ZIP_WITH, which Spark interprets; it compiles one under TRANSFORM."""
         row = call("STRUCT", *(exp.Alias(this=v, alias=name) for name, v in values.items()))
-        function = exp.Lambda(this=bracket(body), expressions=[exp.to_identifier(scope)])
-        return call("ELEMENT_AT", call("TRANSFORM", call("ARRAY", row), function), exp.convert(1))
+        arguments = [exp.to_identifier(scope), exp.to_identifier(f"{scope}0")]
+        function = exp.Lambda(this=bracket(body), expressions=arguments)
+        results = call("ZIP_WITH", call("ARRAY", row), call("ARRAY", exp.convert(0)), function)
+        return call("ELEMENT_AT", results, exp.convert(1))
 
 
 @cache

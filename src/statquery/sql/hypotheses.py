@@ -27,17 +27,22 @@ def to_sql(
 ) -> str:
     """The label that `hypothesis` predicts, or with `k` the probability of class number k."""
     renderer = Renderer(dialect, schema)
-    _check_size(hypothesis, renderer.dialect)
+    size, whole = count_terms(hypothesis), Scope(renderer, "m")
+    _check_size(size, renderer.dialect)
     _check_names(schema, renderer.dialect)
+    if size > renderer.dialect.max_bare_size:
+        whole.bind(exp.convert(0))
+    labels = [_literal(name, renderer.dialect) for name in classes if k is None]
     try:
-        labels = [_literal(name, renderer.dialect) for name in classes if k is None]
         if isinstance(hypothesis, Partition):
-            return renderer.sql(_partition(hypothesis, renderer, labels, k))
-        if isinstance(hypothesis, Softmax):
-            return renderer.sql(bracket(_softmax(hypothesis, renderer, labels, k)))
+            body = _partition(hypothesis, renderer, labels, k)
+        elif isinstance(hypothesis, Softmax):
+            body = _softmax(hypothesis, renderer, labels, k)
+        else:
+            raise StatqueryError(f"SQL cannot express a {type(hypothesis).__name__}.")
+        return renderer.sql(bracket(whole.around(body)))
     except RecursionError as error:
         raise StatqueryError(f"The model is nested too deeply for SQL. {SMALLER}") from error
-    raise StatqueryError(f"SQL cannot express a {type(hypothesis).__name__}.")
 
 
 def count_terms(node: Node) -> int:
@@ -49,8 +54,8 @@ def count_terms(node: Node) -> int:
     return int(own + sum(map(count_terms, node.children())))
 
 
-def _check_size(hypothesis: Hypothesis, dialect: Dialect) -> None:
-    if (size := count_terms(hypothesis)) > dialect.max_size:
+def _check_size(size: int, dialect: Dialect) -> None:
+    if size > dialect.max_size:
         raise StatqueryError(
             f"The model has {size:,} leaves, weights and conditions; the limit in {dialect.name} "
             f"is {dialect.max_size:,}. {SMALLER}"

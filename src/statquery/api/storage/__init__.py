@@ -26,7 +26,7 @@ def save(model: "Model", path: str | os.PathLike[str]) -> None:
     try:
         text, arrays = codec.encode(replace(model, threads=None))
         _check_sizes(len(text), len(arrays))
-        check_model(model)
+        check_model(codec.decode(text, arrays, type(model)))  # write nothing that would not load
     except StatqueryError as error:
         raise StatqueryError(f"Cannot save the model to {str(path)!r}: {error}") from error
     with replacing(path) as scratch:

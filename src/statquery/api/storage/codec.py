@@ -151,14 +151,13 @@ def _frozen(value: Any) -> Any:
 
 
 def _labels(items: Any) -> np.ndarray:
-    texts = all(isinstance(item, str) for item in items)
     if len(items) > MAX_CLASSES or any(len(str(item)) > MAX_LABEL_LENGTH for item in items):
         raise StatqueryError(
             f"it has more than {MAX_CLASSES} classes, or one of over {MAX_LABEL_LENGTH:,} letters."
         )
     if not all(isinstance(item, (str, int, float, *LABELS)) for item in items):
         raise malformed("a class is no number, text or date")
-    return np.array(items, str if texts else object)
+    return np.array(items, None if set(map(type, items)) in ({str}, {bytes}) else object)
 
 
 def _conforms(value: Any, hint: Any) -> bool:
@@ -191,8 +190,9 @@ def _hints(kind: type) -> dict[str, Any]:
 
 
 def _record_types(root: type) -> dict[str, type]:
-    """The package's dataclasses that `root`'s hints lead to, and the kinds of node among them."""
+    """The dataclasses that `root`'s hints lead to, with their kinds in `expressions`."""
     found: dict[str, type] = {}
+    expressions = [n for n in NODES.values() if n.__module__.startswith("statquery.expressions.")]
     waiting: list[Any] = [root]
     while waiting:
         hint = waiting.pop()
@@ -200,6 +200,5 @@ def _record_types(root: type) -> dict[str, type]:
         if isinstance(hint, type) and is_dataclass(hint) and hint.__name__ not in found:
             found[hint.__name__] = hint
             waiting += _hints(hint).values()
-            own = (node for node in NODES.values() if node.__module__.startswith("statquery."))
-            waiting += [node for node in own if issubclass(node, hint)]
+            waiting += [node for node in expressions if issubclass(node, hint)]
     return found
