@@ -1,19 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EMBEDDED := not postgres and not spark and not browser
 
-.PHONY: demo test test-engines test-all lint
+.PHONY: demo test test-engines test-all test-lowest lint
 
 demo: .venv/.core
 	$(BIN)/statquery demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -m "not postgres and not spark and not browser"
+	$(BIN)/pytest -q -m "$(EMBEDDED)"
 	@echo "Left out: the tests that need PostgreSQL, Spark or Chromium. 'make test-all' adds them."
 
 test-engines: .venv/.all
 	$(BIN)/pytest -q -m "postgres or spark or browser"
 
 test-all: test test-engines
+
+test-lowest: .venv/.all
+	$(BIN)/python -m pip install --quiet uv
+	$(PYTHON) -m venv .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[test]"
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -m "$(EMBEDDED)"
 
 lint: .venv/.all
 	$(BIN)/ruff check .
