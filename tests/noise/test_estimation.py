@@ -88,7 +88,7 @@ def test_the_oracle_answers_about_the_true_labels():
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(arrays(float, (4, 4), elements=st.floats(0.01, 1)))
 def test_any_matrix_can_be_tamed(weights):
-    matrix = tamed(weights / weights.sum(axis=1, keepdims=True))
+    matrix = tamed(weights / weights.sum(axis=1, keepdims=True), 25)
     assert inflation(matrix) <= 25 and np.linalg.det(matrix) > 0
     np.testing.assert_allclose(matrix.sum(axis=1), 1)
 

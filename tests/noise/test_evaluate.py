@@ -94,6 +94,22 @@ def test_scores_decide_which_metrics_there_are():
         found["log_loss"]
 
 
+def test_agreement_beyond_what_the_rates_allow_is_pointed_out():
+    data, truth = case_b()
+    assert "more often" in sq.evaluate(data, "y", truth, noise=0.3).assumption
+    assert "more often" not in sq.evaluate(data, "y", truth, noise=0.2).assumption
+
+
+def test_positive_unlabeled_predictions_may_name_the_other_class():
+    data, truth = case_b()
+    labels, predicted = (
+        np.where(truth & (data["x2"] > 0.5), "yes", None),
+        np.where(truth, "yes", "no"),
+    )
+    found = sq.evaluate(None, labels, predicted, noise=sq.PositiveUnlabeled("yes", 0.5))
+    assert found["accuracy"].value > 0.97 > 0.85 > found["accuracy"].observed
+
+
 def test_a_prediction_of_an_unseen_class_is_wrong():
     found = sq.evaluate(None, list("aabb"), list("aabc"), noise=0)
     assert found["accuracy"].value == 0.75 and found.confusion.tolist() == [[2, 0], [0, 1]]

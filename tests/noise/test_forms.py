@@ -56,15 +56,17 @@ def test_a_bad_form_is_refused_in_one_line(noise, says):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("rate", [None, 0.6])
-def test_positive_unlabeled_treats_blanks_as_data(rate):
-    data, truth = case_b()
-    labelled = truth & (np.random.default_rng(1).random(len(data)) > 0.6)
+@pytest.mark.parametrize(
+    "real, rate, n", [(0.6, None, 4000), (0.6, 0.6, 4000), (0.96, None, 12000)]
+)
+def test_positive_unlabeled_treats_blanks_as_data(real, rate, n):
+    data, truth = case_b(n)
+    labelled = truth & (np.random.default_rng(1).random(len(data)) > real)
     data["y"] = np.where(labelled, "yes", None)
     model = sq.fit(data, "y", noise=sq.PositiveUnlabeled("yes", rate))
     assert model.n_rows == len(data) and model.positive == "yes"
     assert model.noise.matrix[0].tolist() == [1, 0] and not model.noise.intervals[0].any()
-    assert model.noise.rates[1] == pytest.approx(0.6, abs=0.04)
+    assert model.noise.rates[1] == pytest.approx(real, abs=0.15 * (1 - real))
     assert np.mean((model.predict(data) == "yes") == truth) > 0.97
 
 

@@ -57,6 +57,13 @@ def test_another_models_probabilities_will_do():
         sq.suspects(None, labels, probabilities=p[:, :2])
 
 
+def test_rows_are_ranked_even_where_no_noise_is_found():
+    X, _, true = blobs(np.eye(2), apart=1)
+    found = sq.suspects(X, true)
+    against = (X[:, 0] - X[:, 1]) * (2 * true - 1)
+    assert found["p_wrong"].sum() < 1 and against[found["p_wrong"].nlargest(50).index].min() > 1
+
+
 def test_checked_rows_are_certain():
     data, truth = case_b()
     found = sq.suspects(data, "y", gold=only(slice(100), truth))[:100]

@@ -18,11 +18,11 @@ from statquery.noise.metrics import NAMES, Metrics
 from statquery.oracles import Oracle, Sample
 from statquery.queries import Expectation
 from statquery.queries.judged import Recorded
-from statquery.sources.opening import is_large_file, is_remote, read
+from statquery.sources.opening import is_large_file, is_remote
 from statquery.sources.roles import Roles
 from statquery.sources.source import Source
 from statquery.tables.labels import class_number
-from statquery.tables.table import Table, is_name
+from statquery.tables.table import is_name
 
 WITHOUT_SCORES, WITHOUT_PROBABILITIES = NAMES[:5], NAMES[:6]
 
@@ -67,14 +67,9 @@ def evaluate(
             raise StatqueryError("For data outside memory, every argument must name a column.")
         with predictions_source(data, roles, predicted, scores or ()) as source:
             return _judge(source, _columns(source, predicted, score), noise, positive)
-    if data is None and any(map(is_name, (label, predicted))):
-        raise StatqueryError("Without data, label and predicted must be arrays, not names.")
-    rows = np.empty((len(label), 0)) if data is None else data
-    table = Table(read(rows, labels=(label, gold, predicted))[0])
-    if not len(table):
-        raise StatqueryError("The table has no rows.")
+    table = recorded.table_of(data, roles, predicted)
     known = roles.classes(table) if classes is None else np.unique(np.asarray(classes))
-    columns = recorded.predicted_numbers(table, predicted, known)[:, None]
+    columns = recorded.predicted_numbers(table, predicted, known, roles)[:, None]
     if score is not None:
         columns = np.c_[columns, recorded.score_matrix(table, score, len(known), "score")]
     source = recorded.source_of(table, roles, known, columns)

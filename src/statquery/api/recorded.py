@@ -8,6 +8,7 @@ import numpy as np
 
 from statquery.errors import StatqueryError
 from statquery.sources.memory import MemorySource
+from statquery.sources.opening import read
 from statquery.sources.roles import Roles
 from statquery.tables.labels import class_number, factorise
 from statquery.tables.table import Table, is_name
@@ -26,6 +27,17 @@ class _Known(Roles):
         return self.known
 
 
+def table_of(data: Any, roles: Roles, predicted: Any = None) -> Table:
+    """`data` in memory. Without data, a table of no columns, as long as the label array."""
+    if data is None and not np.ndim(roles.label):
+        raise StatqueryError(f"Without data, label must be an array, not {roles.label!r}.")
+    rows = np.empty((len(roles.label), 0)) if data is None else data
+    table = Table(read(rows, labels=(roles.label, roles.gold, predicted))[0])
+    if not len(table):
+        raise StatqueryError("The table has no rows.")
+    return table
+
+
 def source_of(
     table: Table, roles: Roles, classes: np.ndarray, columns: np.ndarray, threads: int | None = None
 ) -> MemorySource:
@@ -39,8 +51,13 @@ def source_of(
     return MemorySource(columns, known, threads=threads)
 
 
-def predicted_numbers(table: Table, predicted: Any, classes: np.ndarray) -> np.ndarray:
-    """Class numbers, with -1 for a prediction that is no class, and so is wrong."""
+def predicted_numbers(
+    table: Table, predicted: Any, classes: np.ndarray, roles: Roles
+) -> np.ndarray:
+    """Class numbers, with -1 for a prediction that is no class, and so is wrong.
+
+    Positive-unlabeled data may never name its other class, so there one other name will do.
+    """
     distinct, places = factorise(table.role("predicted", predicted))
     if (blank := np.flatnonzero(places < 0)).size:
         raise StatqueryError(
@@ -51,6 +68,10 @@ def predicted_numbers(table: Table, predicted: Any, classes: np.ndarray) -> np.n
     for place, value in enumerate(distinct[: 4 * len(classes) + 100].tolist()):
         with suppress(StatqueryError):
             numbers[place] = class_number(value, classes)
+    if roles.positive_unlabeled is not None and (numbers < 0).sum() == 1:
+        other = 1 - class_number(roles.positive_unlabeled, classes)
+        if other not in numbers:
+            numbers[numbers < 0] = other
     if (numbers[places] < 0).mean() > 0.5:
         raise StatqueryError(
             f"Predictions such as {distinct[numbers < 0].tolist()[0]!r} are not among the classes "

@@ -20,11 +20,10 @@ from statquery.parallel import serial_blas, thread_map
 from statquery.progress import advance, showing
 from statquery.queries.judged import Recorded
 from statquery.sources.memory import BLOCK_ROWS, MemorySource
-from statquery.sources.opening import is_remote, open_source, read
+from statquery.sources.opening import is_remote, open_source
 from statquery.sources.roles import Roles
 from statquery.sources.source import Source
 from statquery.sources.streams import is_spark, open_stream
-from statquery.tables.table import Table
 
 
 def suspects(
@@ -55,7 +54,7 @@ def suspects(
 
     The other arguments are those of `fit`.
     """
-    if model not in registry.PRACTICAL:
+    if not isinstance(model, str) or model not in registry.PRACTICAL:
         raise unknown("model for suspects", model, registry.PRACTICAL)
     roles = Roles(label, gold, weight, group, exclude, "useful", unlabeled_positive(noise))
     with showing(progress), serial_blas():
@@ -75,7 +74,7 @@ def train_judge(source: Source, noise: Any, model: str, seed: int) -> Judge:
     fitted, settled, _ = learn_under_noise(
         oracle, lambda each, _: learn(each, choose_folds(each, True)), noise, model == "auto"
     )
-    return Judge.of(oracle, held_out(fitted), settled.matrix)
+    return Judge.of(oracle, held_out(fitted), settled)
 
 
 def verdict_columns(
@@ -95,15 +94,14 @@ def _by_probabilities(
 ) -> Any:
     if is_remote(data):
         raise StatqueryError("probabilities= needs data in memory or in files.")
-    rows = np.empty((len(roles.label), 0)) if data is None else data
-    table = Table(read(rows, labels=(roles.label, roles.gold))[0])
+    table = recorded.table_of(data, roles)
     classes = roles.classes(table)
     matrix = recorded.score_matrix(table, probabilities, len(classes), "probabilities")
     if not ((matrix >= 0) & (matrix <= 1)).all():
         raise StatqueryError("probabilities must lie between 0 and 1.")
     source = recorded.source_of(table, roles, classes, matrix, threads)
     oracle, predictor = Oracle(Sample(source)), Recorded(classes, None, source.schema.names)
-    judge = Judge.of(oracle, predictor, settle(oracle, noise, predictor)[0].matrix)
+    judge = Judge.of(oracle, predictor, settle(oracle, noise, predictor)[0])
     return _every_row(source, judge, data)
 
 

@@ -47,7 +47,8 @@ def estimate_noise(
         trusted = checked if decisive else likelihoods
         flows += gold.counts * (not unknown.shared)
     rates, intervals = best_rates(likelihoods, unknown), rate_intervals(trusted, unknown)
-    matrix = tamed(with_rates(destinations(flows), rates))
+    # With one class known to be clean, a high rate is ordinary, and can swap nothing.
+    matrix = tamed(with_rates(destinations(flows), rates), 25 if unknown.only is None else 400)
     rates = 1 - np.diag(matrix)
     intervals = np.c_[np.minimum(intervals[:, 0], rates), np.maximum(intervals[:, 1], rates)]
     source = "gold" if decisive else "estimated"

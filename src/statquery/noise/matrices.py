@@ -24,7 +24,7 @@ def inflation(matrix: np.ndarray) -> float:
         return math.inf
 
 
-def tamed(matrix: np.ndarray, limit: float = 25.0) -> np.ndarray:
+def tamed(matrix: np.ndarray, limit: float) -> np.ndarray:
     """`matrix`, moved toward the identity until undoing it magnifies errors at most `limit` times.
 
     A determinant that is not positive would swap classes, and is treated alike.

@@ -8,7 +8,7 @@ import numpy as np
 from statquery.noise.forms import Unknown
 
 # Even steps in arcsin(sqrt(rate)), where a share's sampling error is the same everywhere.
-RATES = np.sin(np.linspace(0, 1.4, 400)) ** 2
+RATES = np.sin(np.linspace(0, 1.5, 430)) ** 2
 STEPS = np.gradient(RATES)
 CLEAN = np.eye(1, len(RATES))[0]
 BENEFIT_OF_DOUBT = 0.3  # labels that are clean with this probability are treated as clean

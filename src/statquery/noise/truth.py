@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statquery.noise.matrices import tamed, with_rates
+from statquery.noise.matrices import inflation, tamed, with_rates
 from statquery.noise.model import Noise
 from statquery.oracles import Oracle
 from statquery.queries.judged import Judged, Predictor, Tally, crosstab
@@ -85,5 +85,6 @@ def extremes(noise: Noise) -> list[Unflipped]:
     together = reach * (allowed / np.abs(reach @ shares).clip(1e-12))[:, None]
     rarest = np.arange(len(rates)) == shares.argmin()
     corners = reach if noise.pooled else [np.where(rarest, a, b) for a in reach for b in together]
-    matrices = [tamed(with_rates(destinations, rates + corner)) for corner in corners]
+    limit = max(25, 3 * inflation(noise.matrix))
+    matrices = [tamed(with_rates(destinations, rates + corner), limit) for corner in corners]
     return [Unflipped(np.linalg.inv(matrix)) for matrix in matrices]

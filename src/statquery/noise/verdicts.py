@@ -6,10 +6,13 @@ import numpy as np
 
 from statquery.expressions.hypotheses import softmax
 from statquery.node import Node
+from statquery.noise.model import Noise
 from statquery.oracles import Oracle
 from statquery.queries.judged import TINY, Judged, Predictor, Tally
 from statquery.tables.frame import Frame
 
+DOUBT = 1e-4  # no prediction is surer than this
+TRACE = 1e-7  # a flip rate that flags nothing, but ranks the rows where no noise was found
 MAX_STEPS = 12
 TOLERANCE = 0.01  # calibration has few parameters, and needs no more rows than this asks for
 
@@ -23,11 +26,12 @@ class Judge(Node):
     bias: np.ndarray
 
     @classmethod
-    def of(cls, oracle: Oracle, predictor: Predictor, matrix: np.ndarray) -> "Judge":
+    def of(cls, oracle: Oracle, predictor: Predictor, noise: Noise) -> "Judge":
         """Calibrated to make the given labels likeliest, by damped Gauss-Newton steps.
 
         So it does not matter whether `predictor` speaks of the true or of the given label.
         """
+        matrix = noise.matrix + TRACE * (noise.intervals[:, 1:] > 0) * (noise.source != "given")
         best, step, highest = np.zeros(len(matrix) + 1), np.zeros(len(matrix) + 1), -np.inf
         for _ in range(MAX_STEPS):
             trial = best + step
@@ -51,7 +55,7 @@ class Judge(Node):
         chance of NaN. A checked row is certain.
         """
         log_p = np.log(self.predictor.predict(frame, part)[0].clip(TINY))
-        joint = softmax((self.sharpness * log_p + self.bias).T).clip(TINY)
+        joint = softmax((self.sharpness * log_p + self.bias).T) + DOUBT
         joint *= np.vstack([self.matrix.T, np.ones(len(self.matrix))])[given]
         if gold is not None:
             joint[gold >= 0] = gold[gold >= 0, None] == np.arange(len(self.matrix))
