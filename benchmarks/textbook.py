@@ -15,12 +15,13 @@ from pathlib import Path
 import numpy as np
 
 import statquery as sq
-from benchmarks.common import markdown, publish, timed
+from benchmarks.common import DOCS, markdown, publish, timed
 from benchmarks.planted import PLANTED
 from statquery.api import textbook
 from statquery.learners import registry
 from statquery.noise.model import Noise
 from statquery.oracles.examples import Examples, simulated
+from statquery.theory import lab
 
 PYSCM = """
 import json, sys, time
@@ -34,6 +35,12 @@ model = SetCoveringMachineClassifier(max_rules=10, random_state=0).fit(X, y)
 seconds = time.perf_counter() - start
 print(json.dumps([seconds, len(model.model_.rules), model.predict(new).tolist()]))
 """
+LAWS = {
+    "rows-against-noise": "rows against 1/(1 − 2η)²",
+    "rows-against-columns": "rows against ln(2n/δ)",
+    "parity": "queries against 2ⁿ",
+    **dict.fromkeys(["noise-rate", "bursts", "halfspace-margin"], ""),
+}
 FAMILIES = {case.model: case for case in reversed(PLANTED.values())}
 
 
@@ -96,12 +103,26 @@ def each_learner() -> str:
     return markdown(["Model", "5,000 rows", "100,000 rows", "100,000 rows, rate unknown"], lines)
 
 
+def experiments() -> str:
+    """Redraw the page's plots, and list the exponents that were fitted."""
+    lines = []
+    for name, law in LAWS.items():
+        result = lab.run(name)
+        (DOCS / "images" / f"{name}.svg").write_text(result.svg(), "utf-8")
+        if law:
+            fitted, stated = (result.findings[k] for k in ("exponent", "exponent in the theorem"))
+            lines.append([f"`{name}`", law, f"{fitted:.2f}", stated])
+    return markdown(["Experiment", "Law", "Fitted exponent", "The theorem's"], lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="?", help="not used: every table here is generated")
     parser.add_argument("--pyscm", help="a Python that has pyscm-ml installed")
-    parser.add_argument("--only", choices=["cover", "search", "times"])
+    parser.add_argument("--only", choices=["cover", "search", "times", "lab"])
     arguments = parser.parse_args()
+    if arguments.only == "lab":  # seeded, so not worth repeating with the timings
+        publish("kearns-exponents", experiments())
     if arguments.only in (None, "search"):
         publish("rate-search", rate_search())
     if arguments.only in (None, "times"):

@@ -113,6 +113,15 @@ def test_doubling_finds_a_bound(noise, bound):
     assert (str(best.hypothesis.cell), proved) == (TARGET, bound)
 
 
+@pytest.mark.parametrize("noise", [0.03, 0.12, 0.21, 0.27, 0.3, 0.34])
+def test_doubling_finds_a_rare_concept_between_its_coarse_guesses(noise):
+    X, y = Examples(CASE.draw, lambda X: X[:, :5].all(axis=1), noise).sample(200_000)
+    oracle = simulated(X[:, :10], y, 0)
+    learn = partial(either_class, conjunction.learn, 1)
+    best, _ = Search(learn, oracle.within(~15), oracle.within(15)).doubling(0.01)
+    assert str(best.hypothesis.cell) == "x0 and x1 and x2 and x3 and x4"
+
+
 def test_doubling_gives_up_on_pure_noise():
     assert search(0.4999, 20_000).doubling(0.01)[1] is None
 

@@ -124,6 +124,11 @@ def _is_condition(result: Expr, oracle: Oracle) -> bool:
 
 def _numbered(result: Expr, classes: Sequence[Any], labels: list[int]) -> Expr:
     """`result` with a new cell number for each class it names; `labels` collects the classes."""
+    while isinstance(result, Cases) and result.conditions:
+        if not isinstance(first := result.conditions[0], Const):
+            break
+        rest = Cases(result.conditions[1:], result.results[1:], result.default)
+        result = result.results[0] if first.constant else rest
     if isinstance(result, Cases):
         *results, default = (
             _numbered(leaf, classes, labels) for leaf in (*result.results, result.default)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statquery.errors import StatqueryError
-from statquery.expressions import Expr, Hypothesis, Partition
+from statquery.expressions import Const, Expr, Hypothesis, Partition
 from statquery.expressions.scored import Predicted
 from statquery.learners.textbook.limits import noting, standard_errors
 from statquery.oracles import Oracle
@@ -125,8 +125,7 @@ class Search:
         """Laird's doubling, for when no bound is known. Gives the bound too, if it proved one.
 
         Halve 1 - 2 bound until some hypothesis disagrees with fewer labels than the bound. Each
-        halving tries a coarse grid, which is then bisected around the winner, until its
-        neighbours do as well or the step is `tolerance`.
+        halving tries a coarse grid, which is then refined to a step of `tolerance`.
         """
         for j in range(1, DOUBLINGS + 1):
             levels = np.linspace(j - 1, j, GUESSES_PER_DOUBLING + 1)
@@ -136,21 +135,28 @@ class Search:
             proved = min(trial.disagreement for trial in self.trials) + doubt <= self._rate(j)
             if proved or self._chance - self._rate(j) < doubt:
                 break
-        step = 1 / GUESSES_PER_DOUBLING
-        while step > math.log2(1 + tolerance):
-            level = -math.log2(max(1 - self.best.rate / self._chance, 2.0**-DOUBLINGS))
-            if self._flat(self._rate(level - 1.01 * step), self._rate(level + 1.01 * step)):
-                break
-            step /= 2
-            self.guess(self._rate(near) for near in (level - step, level + step) if near > 0)
+        self._refine(math.log2(1 + tolerance))
         return self.best, self._rate(j) if proved else None
 
-    def _flat(self, low: float, high: float) -> bool:
-        """Whether the winner learned something, and every guess in this range did as well."""
-        best, near = self.best, [trial for trial in self.trials if low <= trial.rate <= high]
-        good = {t.rate for t in near if t.error <= best.error + self.held_out.tolerance / 4}
-        return best.hypothesis.size > 0 and good == {trial.rate for trial in near}
+    def _refine(self, finest: float) -> None:
+        """Bisect around the winner, until its neighbours do as well or the step is `finest`."""
+        step, margin = 1 / GUESSES_PER_DOUBLING, self.held_out.tolerance / 4
+        trivial = 1 - cell_masses(self.held_out, Const(0), 1).max()
+        if self.best.error > trivial - 3 * margin:
+            # Only a narrow range of guesses finds a rare concept: just below the disagreement.
+            top = self._level(self.best.disagreement)
+            self.guess(map(self._rate, np.arange(top, max(0, top - 2 * step), -2 * finest)))
+        while step > finest:
+            best, level = self.best, self._level(self.best.rate)
+            near = [t for t in self.trials if abs(self._level(t.rate) - level) <= 1.01 * step]
+            if {t.rate for t in near} == {t.rate for t in near if t.error <= best.error + margin}:
+                break
+            step /= 2
+            self.guess(self._rate(side) for side in (level - step, level + step) if side > 0)
 
     def _rate(self, level: float) -> float:
         """The rate at which the labels' signal has been halved `level` times."""
         return float(self._chance * (1 - 2.0**-level))
+
+    def _level(self, rate: float) -> float:
+        return -math.log2(max(1 - rate / self._chance, 2.0**-DOUBLINGS))
