@@ -115,6 +115,12 @@ def test_the_size_is_capped_and_checked(model, option):
             sq.fit(X, X[:, 0] > 0, model=model, noise=0, **{option: bad})
 
 
+def test_a_search_too_large_for_memory_is_refused():
+    X = np.random.default_rng(0).random((400, 500))
+    with pytest.raises(sq.StatqueryError, match="smaller model"):
+        sq.fit(X, np.arange(400) % 20, model="tree", noise=0, max_leaves=1024)
+
+
 @both
 def test_weights_decide_between_contradicting_rows(model):
     frame, truth = case_b(flip=0.1)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from statquery.errors import StatqueryError
 from statquery.expressions import Expr, in_bins
 from statquery.kernels.cuts import EMPTY, best_cut
 from statquery.learners.practical.readable.evidence import Evidence
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 Asking = Generator[Sequence[Expr], np.ndarray, Result]  # yields regions, is sent their tallies
 TOTAL = -2  # where a tally has its region's counts
 MAX_CELLS = 1 << 24  # in the answer to one query
+MAX_KEPT = 50_000_000  # bins x classes x the model's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +36,17 @@ class Cut:
 class Search:
     """Asks the oracle for the tallies of regions, and finds the best cut in a tally."""
 
-    def __init__(self, oracle: Oracle, columns: Sequence[int] | None, size: int) -> None:
+    def __init__(self, oracle: Oracle, columns: Sequence[int], size: int) -> None:
         self.oracle, self.evidence = oracle, Evidence(oracle.noise)
         counts = oracle.given_counts()
-        n_bins = int(np.clip(2 * math.sqrt(counts.sum()), 32, MAX_BINS))
-        self.grid = oracle.grid(n_bins, columns)
+        fine = np.clip(2 * math.sqrt(counts.sum()), 32, MAX_BINS)
+        affordable = MAX_KEPT / 10 / (len(columns) * len(counts) * size)
+        self.grid = oracle.grid(int(np.clip(affordable, 8, fine)), columns)
+        if self.grid.offsets[-1] * len(counts) * size > MAX_KEPT:
+            raise StatqueryError(
+                f"{self.grid.offsets[-1]:,} bins times {len(counts)} classes times a size of {size} "
+                f"is over the limit of {MAX_KEPT:,}. Ask for a smaller model, or exclude columns."
+            )
         self._bins = Bins(self.grid)
         # More cells and a rarer class need more rows.
         self.tolerance = 0.04 * math.sqrt(len(counts) * self.evidence.shares(counts).min() / size)
