@@ -8,6 +8,8 @@ from pathlib import Path
 
 from statquery.errors import StatqueryError
 
+UNFINISHED: set[Path] = set()  # for a process that must end without unwinding
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -15,6 +17,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
     try:
+        UNFINISHED.add(scratch)
         scratch.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
         yield scratch
         with scratch.open("rb+") as written:
@@ -24,3 +27,4 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise StatqueryError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
     finally:
         scratch.unlink(missing_ok=True)
+        UNFINISHED.discard(scratch)

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import statquery as sq
+from statquery.cli.demo import tumours
 
 
 def test_fit_is_the_library_call(saved, loans):
@@ -107,6 +109,12 @@ def test_export_runs_in_sqlite(statquery, saved, loans):
 def test_report_goes_beside_the_model(statquery, saved):
     assert statquery("report m.sq --json").json == {"out": "m.html"}
     assert "x1" in Path("m.html").read_text("utf-8")
+
+
+def test_the_demo_uses_the_real_table():
+    table, (X, names) = load_breast_cancer(), tumours()
+    assert np.array_equal(X, table.data)
+    assert np.array_equal(names, table.target_names[table.target])
 
 
 def test_the_demo_shows_that_the_correction_helps(statquery):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -88,14 +89,19 @@ def test_the_first_run_says_that_it_compiles(capfd):
         assert capfd.readouterr().err.count("Compiling") == expected
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_kill_while_writing_leaves_the_old_file(saved, loans, number):
     pd.concat([loans] * 50).to_parquet("big.parquet")
     Path("out.xlsx").write_text("old")  # the slowest format, so that the kill lands midway
-    before = set(os.listdir())
+    Path("tmp").mkdir()  # where the sheet's rows gather
+    before, scratch = set(os.listdir()), os.environ | {"TMPDIR": "tmp"}
     line = [*COMMAND, "predict", "m.sq", "big.parquet", "--out", "out.xlsx"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": "."}) as child:
-        while len(set(os.listdir()) - before) < 2 and child.poll() is None:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(line, stderr=subprocess.PIPE, env=scratch, preexec_fn=listen) as child:
+        while (
+            not any(path.stat().st_size for path in Path("tmp").glob("*/*"))
+            and child.poll() is None
+        ):
             time.sleep(0.01)
         child.send_signal(number)
         assert b"Traceback" not in child.communicate()[1]
@@ -104,16 +110,23 @@ def test_a_kill_while_writing_leaves_the_old_file(saved, loans, number):
         assert (child.returncode, set(os.listdir())) == (130, before)
 
 
-def test_an_interrupt_ends_even_a_call_that_never_returns():
-    script = (
-        "import hashlib; from statquery.cli.signals import stop_promptly; stop_promptly(); "
-        "print(flush=True); hashlib.pbkdf2_hmac('sha512', b'', b'', 2**31 - 1)"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as child:
+def test_an_interrupt_ends_even_a_call_that_never_returns(tmp_path):
+    script = """
+import hashlib
+from statquery.atomic import replacing
+from statquery.cli.signals import stop_promptly
+stop_promptly()
+with replacing("out.csv"):
+    print(flush=True)
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
+"""
+    line = [sys.executable, "-c", script]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, cwd=tmp_path) as child:
         child.stdout.readline()
-        time.sleep(0.2)
-        child.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        child.send_signal(signal.SIGTERM)
         try:
             assert child.wait(20) == 130
         finally:
             child.kill()
+    assert not os.listdir(tmp_path)

@@ -1,5 +1,7 @@
 """The `statquery demo` command."""
 
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import statquery as sq
@@ -36,15 +38,23 @@ _RUNS = {
 }
 
 
+def tumours() -> tuple[Any, Any]:
+    """The table from scikit-learn's own file, since importing it takes longer than the demo."""
+    import numpy as np
+
+    package = Path(str(getattr(find_spec("sklearn"), "origin", ""))).parent
+    header, *lines = (package / "datasets/data/breast_cancer.csv").read_text().splitlines()
+    values = np.loadtxt(lines, delimiter=",")
+    return values[:, :-1], np.array(header.split(",")[2:])[values[:, -1].astype(int)]
+
+
 def _experiment(seed: int) -> dict[str, Any]:
     import numpy as np
-    from sklearn.datasets import load_breast_cancer
 
-    table = load_breast_cancer()
-    X, true = table.data, table.target_names[table.target]
+    X, true = tumours()
     rng = np.random.default_rng(seed)
     flipped = rng.random(len(X)) < [FLIP_RATES[name] for name in true]
-    given = table.target_names[table.target ^ flipped]
+    given = np.where((true == "benign") ^ flipped, "benign", "malignant")
     fold = rng.permutation(len(X)) % SPLITS
     runs = {"uncorrected": (given, 0), "corrected": (given, "auto"), "clean": (true, 0)}
     mistakes, rates = dict.fromkeys(runs, 0), []

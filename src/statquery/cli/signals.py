@@ -6,6 +6,8 @@ import socket
 import threading
 import time
 
+from statquery.atomic import UNFINISHED
+
 GRACE_SECONDS = 0.7
 
 
@@ -19,7 +21,11 @@ def stop_promptly() -> None:
             while ours.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
                 pass
             time.sleep(GRACE_SECONDS)
-            os._exit(130)
+            try:
+                for scratch in list(UNFINISHED):
+                    scratch.unlink(missing_ok=True)
+            finally:
+                os._exit(130)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.set_wakeup_fd(theirs.fileno(), warn_on_full_buffer=False)
