@@ -162,3 +162,11 @@ def test_winnow_needs_fewer_rows_than_columns_and_the_perceptron_more():
     rows = run("attribute-efficiency", learners="winnow,sparse-boost,perceptron", **options).rows
     assert [row["rows / n"] < 0.5 for row in rows] == [True, True, False]
     assert rows[-1]["rows / n"] > 5
+
+
+def test_winnow_beats_the_constant_where_no_halfspace_has_the_margin():
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 30)) < np.r_[[0.5] * 10, [0.02] * 20]
+    truth = X[:, :10] @ rng.uniform(0.5, 1, 10) + rng.normal(0, 0.6, 400) > 4.7
+    oracle = Adversary(X, truth)
+    assert oracle.error(Scored(find("winnow", {"k": 3})(oracle)) > 0) < 0.75 * truth.mean()

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from statquery.expressions import Const, Expr, Linear
-from statquery.expressions.scored import Scored
 from statquery.expressions.terms import Terms
 from statquery.learners.textbook.perceptron import halfspace
 from statquery.learners.textbook.votes import (
+    Lead,
     accurate,
     best_vote,
     check_options,
@@ -19,7 +19,6 @@ from statquery.learners.textbook.votes import (
     features_of,
     list_margin,
     scorecard,
-    wrong,
 )
 from statquery.oracles import Oracle
 from statquery.oracles.reuse import fingerprint
@@ -57,13 +56,12 @@ def boost(
     is small. That bounds the error, which is asked for directly here and is small sooner.
     """
 
-    def votes() -> Iterator[tuple[Linear, Expr]]:
+    def votes() -> Iterator[Linear]:
         places: dict[Hashable, int] = {}
         voters, counts, lead = Terms.of([]), np.zeros(0), 0.0
         while True:
-            vote = halfspace(voters, counts.copy())
-            yield vote, wrong(vote)
-            weight = SmoothWeight(Scored(vote), lead, advantage)
+            yield (vote := halfspace(voters, counts.copy()))
+            weight = SmoothWeight(Lead(vote), lead, advantage)
             if (condition := weak(Reweighted(oracle, weight, least_mass=epsilon / 2))) is None:
                 return
             if (place := places.setdefault(fingerprint(condition), len(places))) == len(counts):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from statquery.learners.textbook.perceptron import halfspace
 from statquery.oracles import Oracle
 from statquery.oracles.reweighted import mean
 from statquery.progress import advance
-from statquery.queries import Moments
+from statquery.queries import Expectation, Moments
+from statquery.tables.frame import Frame
 
 PATIENCE = 200
 
@@ -46,9 +48,16 @@ def features_of(oracle: Oracle, degree: int = 1) -> Terms:
     return kept(oracle, ("features", degree), build)
 
 
+class Lead(Scored):
+    """A vote's score. Sources keep it under the vote, so all the queries of a round share it."""
+
+    def value(self, frame: Frame, label: Any) -> Any:
+        return frame.cached(self.score, lambda: self.score.scores(frame)[0])
+
+
 def wrong(vote: Linear, slack: float = 0.0) -> Expr:
     """The event that the vote errs, or is right by less than `slack`."""
-    score = Scored(vote)
+    score = Lead(vote)
     return where(label == 1, score <= slack, score > -slack)
 
 
@@ -64,23 +73,26 @@ def accurate(oracle: Oracle, error: float, epsilon: float) -> bool:
 
 
 def best_vote(
-    oracle: Oracle, votes: Iterator[tuple[Linear, Expr]], epsilon: float, rounds: float
+    oracle: Oracle, votes: Iterator[Linear], epsilon: float, rounds: float, slack: float = 0.0
 ) -> tuple[float, Linear]:
-    """The first vote with error at most `epsilon`, or else the best; and its error as answered.
+    """The first vote that is `wrong` by `slack` on at most ε, or else the best; and its error.
 
-    Each comes with an event that holds wherever it errs, and the next is asked for only if that
-    has probability epsilon / 2 or more. On a sample, where it may never get so small, the search
-    also stops when a useful vote has stood unbeaten for a long time.
+    The next vote is asked for only if the last is so wrong on ε/2 or more. On a sample, where that
+    may never end, the search also stops when a useful vote has stood unbeaten for a long time.
     """
     least, since = math.inf, 0
-    for turn, (vote, failing) in enumerate(islice(votes, math.ceil(rounds) + 1)):
+    for turn, vote in enumerate(islice(votes, math.ceil(rounds) + 1)):
         advance("Voting", turn / rounds)
-        error = mean(oracle, failing, epsilon / 4)
-        if error < least or least > 0.5:
-            least, best, since = error, vote, turn
-        if accurate(oracle, least, epsilon) or (oracle.tolerance and turn > 2 * since + PATIENCE):
+        events = Expectation((wrong(vote), wrong(vote, slack)))
+        error, doubt = oracle.measure(events, epsilon / 8).sum(axis=1)
+        if accurate(oracle, doubt, epsilon):
+            return min(error, doubt), vote
+        # By error alone an overfitted vote would win, and by doubt alone the constant one.
+        if error + doubt < least or least > 1:
+            least, best, since = error + doubt, (error, vote), turn
+        if oracle.tolerance and turn > 2 * since + PATIENCE:
             break
-    return least, best
+    return best
 
 
 def scorecard(
@@ -93,7 +105,6 @@ def scorecard(
     features, weights = vote.features, vote.weights[:, 0]
     assert isinstance(features, Terms)
     supported(oracle, margin * epsilon / 64, len(features), delta)
-    error = min(error, mean(oracle, wrong(vote), epsilon / 4))
     if not accurate(oracle, error, epsilon):
         note("margin", f"No vote reached epsilon={epsilon:g}; this is the best that was found.")
     means = oracle.measure(Moments(features), epsilon / 4)[:-1].sum(axis=1).clip(-1, 1)
@@ -109,4 +120,5 @@ def scorecard(
         count += 1 + count // 8
     points = weights[heaviest]
     conditions = Encoding.plain(extras=tuple(features[t] for t in heaviest))
-    return halfspace(conditions, 2 * points, vote.bias[0] - points.sum())
+    total = np.abs(points).sum() + abs(vote.bias[0]) or 1  # so that classes' votes can be compared
+    return halfspace(conditions, 2 * points / total, (vote.bias[0] - points.sum()) / total)

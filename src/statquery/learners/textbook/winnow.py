@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from statquery.expressions import Expr, Linear
+from statquery.expressions import Linear
 from statquery.expressions.terms import Terms
 from statquery.learners.textbook.perceptron import halfspace
 from statquery.learners.textbook.votes import (
@@ -71,20 +71,19 @@ def learn_list(
 def _winnow(
     oracle: Oracle, features: Terms, margin: float, epsilon: float, delta: float, max_rounds: int
 ) -> Linear:
-    entropy = math.log(2 * len(features) + 2)
+    entropy, slack = math.log(2 * len(features) + 2), margin / 4
     rounds = min(8 * entropy / margin**2, max_rounds)
     rate = math.sqrt(2 * entropy / rounds)  # γ/2, or more if the rounds are cut short
 
-    def votes() -> Iterator[tuple[Linear, Expr]]:
+    def votes() -> Iterator[Linear]:
         # A feature has weight exp(θ) and its negation exp(-θ), scaled to add up to 1.
         theta = np.zeros(len(features) + 1)
         while True:
             pro, contra = np.exp(np.array([theta, -theta]) - np.abs(theta).max())
             weights = (pro - contra) / (pro.sum() + contra.sum())
-            vote = halfspace(features, weights[:-1], weights[-1])
-            yield vote, (failing := wrong(vote, slack=margin / 4))
-            on_mistakes = Reweighted(oracle, failing, least_mass=epsilon / 2)
+            yield (vote := halfspace(features, weights[:-1], weights[-1]))
+            on_mistakes = Reweighted(oracle, wrong(vote, slack), least_mass=epsilon / 2)
             theta += rate * correlations(on_mistakes, features, margin / 8)
 
-    error, vote = best_vote(oracle, votes(), epsilon, rounds)
+    error, vote = best_vote(oracle, votes(), epsilon, rounds, slack)
     return scorecard(oracle, error, vote, epsilon, margin, delta)
