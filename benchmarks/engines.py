@@ -163,11 +163,21 @@ def spark(n=MILLION):
         gbt(warm, maxIter=3)
         sq.fit(warm, "y", model="boosted")
         seconds, model = timed(lambda: gbt(data), 1)
-        rows = [
-            ["MLlib `GBTClassifier`, defaults", f"{n:,}", f"{seconds:.1f}", error(predict), "", ""],
-            ['`"boosted"`', f"{n:,}", *_measured(data, SparkSource, model="boosted")],
+        peer = [
+            "MLlib `GBTClassifier`, defaults",
+            f"{n:,}",
+            f"{seconds:.1f}",
+            error(predict),
+            "",
+            "",
         ]
-    publish("spark", markdown(["Job", "Rows", "Seconds", "Error", "Passes", "MB moved"], rows))
+        ours = _measured(data, SparkSource, model="boosted")
+        reading = timed(lambda: sq.oracle(data, "y", noise=0).n_rows, 1)[0]
+    header = ["Job", "Rows", "Seconds", "Error", "Passes", "MB moved"]
+    publish("spark", markdown(header, [peer, ['`"boosted"`', f"{n:,}", *ours]]))
+    scaled = reading * 1e9 / 100 / n, max(float(ours[0]) - reading, 0) + 0.002 * ours[2]
+    header = ["Estimated seconds: reading and shuffling", "Learning", "In all"]
+    publish("a billion rows", markdown(header, [[f"{s:.0f}" for s in (*scaled, sum(scaled))]]))
 
 
 if __name__ == "__main__":

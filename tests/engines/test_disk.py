@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -61,7 +62,7 @@ def test_every_row_is_in_one_block(lengths, run_bytes):
     x = np.arange(2 + sum(lengths)) + 0.5
     table = pa.table({"x": x, "y": np.arange(len(x)) % 2})
     ends = np.cumsum([0, 2, *lengths])
-    batches = [table.to_batches()[0][a:b] for a, b in zip(ends, ends[1:], strict=False)]
+    batches = [table.to_batches()[0][a:b] for a, b in pairwise(ends)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(holder, "RUN_BYTES", run_bytes)
         patch.setattr(holder, "BLOCK_ROWS", 3)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import statquery as sq
+from statquery.api.elsewhere import FEW_ROUNDS
 from statquery.learners.registry import PRACTICAL, TEXTBOOK
 from statquery.sources.streams import is_spark
 from tests.engines.conftest import put
@@ -14,13 +15,12 @@ from tests.tables import case_b
 
 N = 12_000
 OPTIONS = {"fourier": {"degree": 2}}
-NEED_ROWS = {"auto", "boosted", "kernel", "linear", "sparse", "pattern"}
 
 
 @cache
 def planted(model):
     """A table sorted by its noisy label, with a concept that the model can learn; and the truth."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     if model in PRACTICAL:
         frame, truth = case_b(N, flip=0)
     elif model in ("box", "boxes", "halfspace", "symmetric-halfspace"):
@@ -63,7 +63,7 @@ def test_every_learner_on_every_source(place, model):
 @pytest.mark.parametrize("model", [*PRACTICAL, *TEXTBOOK])
 def test_every_learner_is_pushed_down_or_refused(request, tmp_path, model):
     data = put(request, "pushdown", planted(model)[0], tmp_path)
-    if model in NEED_ROWS:
+    if model not in FEW_ROUNDS:
         with pytest.raises(sq.StatqueryError, match=r"pushdown=True.*'rules' or 'tree'"):
             fit(model, data)
     else:

@@ -1,7 +1,10 @@
 """Types, names, rights, passwords, and a server that does not stand still."""
 
+import os
+import signal
 import subprocess
 import sys
+import threading
 import traceback
 from urllib.parse import quote
 
@@ -48,9 +51,11 @@ def test_types_and_names(admin, postgres_url, pushdown):
         CREATE SCHEMA IF NOT EXISTS "Odd one"; DROP TYPE IF EXISTS mood CASCADE;
         CREATE TYPE mood AS ENUM ('it''s :ok', 'a\\b');
         CREATE VIEW "Odd one"."a""; DROP" AS SELECT x::numeric(9, 4) AS "sq_y %s $1 :x", x::real,
-            (id % 7)::money AS cash, (id % 9) * interval '1 day' AS wait, (id % 3)::text::char(4) AS c,
+            (id % 7)::money AS cash, (id % 9) * interval '1 day' AS wait,
+            (id % 3)::text::char(4) AS c,
             CASE WHEN id = 1 THEN 'infinity' ELSE date '2020-01-01' + id % 2 END AS day,
-            (ARRAY['it''s :ok', 'a\\b'])[1 + id % 2]::mood AS mood, ARRAY[id] AS list, '{}'::json AS j,
+            (ARRAY['it''s :ok', 'a\\b'])[1 + id % 2]::mood AS mood,
+            ARRAY[id] AS list, '{}'::json AS j,
             CASE WHEN y THEN 'it''s' WHEN id > 10 THEN 'not' END AS "Y" FROM loans
     """)
     data = sq.postgres(postgres_url, 'Odd one.a"; DROP', pushdown)
@@ -117,19 +122,36 @@ def test_writes_during_the_fit_are_not_seen(admin, postgres_url, monkeypatch, pu
 
 def test_a_truncation_waits_for_the_fit(admin, postgres_url):
     """A snapshot alone would show a truncated table as empty."""
-    with open_stream(sq.postgres(postgres_url, "loans")):
-        with pytest.raises(psycopg.errors.LockNotAvailable):
-            admin.execute("SET LOCAL lock_timeout = 50; TRUNCATE loans")
+    refused = pytest.raises(psycopg.errors.LockNotAvailable)
+    with open_stream(sq.postgres(postgres_url, "loans")), refused:
+        admin.execute("SET LOCAL lock_timeout = 50; TRUNCATE loans")
 
 
 @pytest.mark.usefixtures("on_disk")
 def test_a_connection_lost_among_the_rows(admin, postgres_url):
     admin.execute("""
         CREATE VIEW doomed AS SELECT x, CASE WHEN i < 400 THEN y
-            ELSE pg_terminate_backend(pg_backend_pid()) END AS y FROM generate_series(1, 500) i, loans
+            ELSE pg_terminate_backend(pg_backend_pid()) END AS y
+        FROM generate_series(1, 500) i, loans
     """)
     with pytest.raises(sq.StatqueryError, match="Cannot read 'doomed' from PostgreSQL"):
         sq.fit(sq.postgres(postgres_url, "doomed"), "y")
+    assert not sessions(admin)
+
+
+def test_an_interrupt_cancels_the_query(admin, postgres_url):
+    admin.execute("CREATE VIEW slow AS SELECT x, y FROM loans, pg_sleep(120)")
+
+    def interrupt():
+        while not admin.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        ).fetchall():
+            admin.execute("SELECT pg_sleep(0.05)")
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        sq.fit(sq.postgres(postgres_url, "slow"), "y")
     assert not sessions(admin)
 
 

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
     from statquery.api.model import Model
     from statquery.sources.layout import Layout
 
-NEED_ROWS = ("auto", "boosted", "kernel", "linear", "sparse", "pattern")
+FEW_ROUNDS = (
+    "rules", "tree", "conjunction", "cover", "k-cnf", "k-dnf", "monotone-dnf", "decision-list",
+    "box", "boxes", "read-once",
+)  # fmt: skip
 
 
 def map_stream(model: "Model", function: Callable[[Any], np.ndarray], data: Any) -> np.ndarray:
@@ -69,7 +72,7 @@ def _inputs(model: "Model", names: list[str]) -> list[str]:
 
 def check_pushdown(data: Any, model: Any) -> None:
     """Refuse, before connecting, a model whose queries SQL cannot answer."""
-    if is_pushdown(data) and model in NEED_ROWS:
+    if is_pushdown(data) and isinstance(model, str) and model not in FEW_ROUNDS:
         raise needs_rows(f"Model {model!r}")
 
 

@@ -34,7 +34,7 @@ class Holder:
         self._spool = Spool(self._scratch)
 
     def fill(self, batches: Iterable[pa.RecordBatch]) -> list[Census]:
-        """Take in the stream, storing some runs while the next is read. Gives one census, or none."""
+        """Take in the stream, storing some runs while the next is read. Gives a census, if any."""
         n_writers, n_read = min(count_threads(self._threads), MAX_WRITERS), 0
         storing: deque[Future[tuple[Census, list[Piece]]]] = deque()
         counted: list[Census] = []

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from statquery.errors import StatqueryError
 
 _SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
+_TIMEOUTS = "connect_timeout=30", "keepalives_idle=60", "keepalives_interval=10"
 _USER_PASSWORD = re.compile(r"^postgresql://[^:/?]*:(.*)@", re.DOTALL)
 _KEYED_PASSWORD = re.compile(r"password\s*=\s*(.*)", re.DOTALL | re.IGNORECASE)
 
@@ -18,6 +19,15 @@ class Postgres:
     url: str = field(repr=False)
     table: str
     pushdown: bool = False
+
+    def with_timeouts(self) -> str:
+        """The address, with limits on waiting for a silent server unless it sets its own."""
+        settings = [setting for setting in _TIMEOUTS if setting.partition("=")[0] not in self.url]
+        if not _SCHEME.match(self.url):
+            return " ".join([*settings, self.url])
+        url = self.url.rstrip("?&")
+        has_settings = "?" in re.sub(r"^postgresql://[^@/]*@", "", url)
+        return url + ("&" if has_settings else "?") + "&".join(settings) if settings else url
 
     def hide(self, text: str) -> str:
         """`text` without the password.

@@ -13,8 +13,9 @@ from statquery.queries import N_PARTS, Count, Query
 from statquery.sources.layout import Census, blank, columns_to_read
 from statquery.sources.postgres.address import Postgres, needs_rows
 from statquery.sources.postgres.aggregates import aggregate, fill, listed, quoted, sketch
+from statquery.sources.postgres.rows import Rows
 from statquery.sources.postgres.snapshot import Snapshot
-from statquery.sources.postgres.translation import Rows, answer
+from statquery.sources.postgres.translation import answer
 from statquery.sources.roles import Roles
 from statquery.sources.source import GRID_ROWS, POOL_WINDOWS, Source
 from statquery.sql import Renderer
@@ -38,9 +39,9 @@ class PushdownSource(Source):
         try:
             self.snapshot.execute("SET LOCAL enable_sort = off")  # group by hashing
             self._names = columns_to_read(roles, self.snapshot.names)
-            self._own = "sq" + "_" * max(
-                len(n) - len(n[2:].lstrip("_")) - 1 for n in [*self._names, "sq"]
-            )
+            self._own = "sq_"  # starts the names of the columns that are added
+            while any(name.startswith(self._own) for name in self._names):
+                self._own += "_"
             self._count_labels()
             self._choose_part(self._describe())
         except BaseException:

@@ -68,7 +68,7 @@ class Snapshot:
         self.notes: list[str] = []
         self.bytes_moved = 0
         with self._talking():
-            self._connection = dbapi.connect(address.url, autocommit=True)
+            self._connection = dbapi.connect(address.with_timeouts(), autocommit=True)
         try:
             for statement in _BEGIN.split(";"):
                 self.execute(statement)
@@ -166,6 +166,8 @@ class Snapshot:
         try:
             yield
         except self._faults as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # the driver cancelled the query
+                raise KeyboardInterrupt from None
             cause = " ".join(str(error).partition("Query was:")[0].split())
             cause = cause.rpartition("ERROR: ")[2].rpartition("[libpq] ")[2].rstrip(".")
             raise StatqueryError(

@@ -44,7 +44,7 @@ class SparkSource(HeldSource):
         n_tasks = self._count_tasks(frame)
         rows = shuffled(positioned(frame, names), n_tasks, seed)
         settings = self._context.getConf()
-        host = settings.get("spark.driver.host")
+        host = settings.get("spark.driver.host", "localhost")
         with _listen(settings.get("spark.driver.bindAddress", host)) as server:
             task = Task((host, server.getsockname()[1]), self._key, [*names, POSITION], roles, seed)
             job = rows.mapInArrow(task.__call__, "nothing int")
@@ -72,7 +72,7 @@ class SparkSource(HeldSource):
             if not given.isdecimal() or not int(given):
                 raise StatqueryError(f"{TASKS_SETTING}={given!r} must be a whole number above 0.")
             return int(given)
-        scheduler = self._context._jsc.sc()  # type: ignore[union-attr]
+        scheduler = self._context._jsc.sc()
         profile = scheduler.resourceProfileManager().defaultResourceProfile()
         return max(1, scheduler.maxNumConcurrentTasks(profile))
 
