@@ -54,6 +54,18 @@ def test_two_planted_rules_are_printed_exactly(seed, noise):
     ]
 
 
+def test_the_pure_side_of_a_condition_becomes_the_rule():
+    """`if not x0: False` would fit as well at first, and hide the second rule for good."""
+    rng = np.random.default_rng(0)
+    X = rng.random((20_000, 50)) < 0.5
+    given = (X[:, 0] | X[:, 1:5].all(axis=1)) ^ (rng.random(len(X)) < 0.25)
+    assert bare(sq.fit(X, given, model="rules", noise=0.25)).splitlines() == [
+        "if x0: True",
+        "else if x1 and x2 and x3 and x4: True",
+        "else: False",
+    ]
+
+
 @both
 def test_a_class_that_is_mostly_mislabelled_needs_the_correction(model):
     frame, truth = case_b(flip=0)

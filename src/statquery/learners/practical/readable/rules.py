@@ -55,6 +55,7 @@ class Draft:
         self.luck = math.log(len(columns)) + 1  # what the best useless column gains
         self.price, self.share = max(self.luck, rent), shares[k]
         self.steps: list[Step] = []
+        self.next_gain = 0.0  # of the best condition that the rule goes without
 
     def merged(self, counts: np.ndarray) -> np.ndarray:
         """Counts of the other classes and of this one, given and then checked."""
@@ -77,16 +78,26 @@ class Draft:
     def extend(self, tally: np.ndarray) -> bool:
         """Add a condition; one that does not pay is borne only if the last did, or as the first."""
         step = self.best_step(tally)
+        self.next_gain = step.cut.gain if step else 0.0
         if step is None or (
             len(self.steps) > 1 and max(step.cut.gain, self.steps[-1].cut.gain) < self.bar
         ):
             return False
         self.steps.append(step)
+        self.next_gain = 0.0
         return step.cut.gain > self.bar / 2 or len(self.steps) < 2
 
     def cut_back(self) -> None:
         profits = np.cumsum([step.cut.gain - self.bar for step in self.steps])
-        del self.steps[profits.argmax() + 1 :]
+        if surplus := self.steps[profits.argmax() + 1 :]:
+            self.next_gain = surplus[0].cut.gain
+            del self.steps[-len(surplus) :]
+
+    def merit(self, left: np.ndarray) -> float:
+        """Its gain, less its price and what it gives up for good. A tie goes to the rarer class."""
+        gain = self.search.evidence.gain(left, self.steps[-1].counts)
+        price = sum(self.price + step.cut.cost for step in self.steps)
+        return gain - price - max(self.next_gain - self.luck, 0) - self.share
 
     def rule(self) -> Expr:
         """Its conditions, in the order of the table's columns."""
@@ -156,14 +167,9 @@ def _best_rule(
     while growing := [draft for draft in growing if len(draft.steps) < longest]:
         tallies = yield [draft.region(left) for draft in growing]
         growing = [draft for draft, own in zip(growing, tallies, strict=True) if draft.extend(own)]
-
-    def merit(draft: Draft) -> float:
-        gain = search.evidence.gain(tally[TOTAL], draft.steps[-1].counts)
-        return gain - sum(draft.price + step.cut.cost for step in draft.steps) - draft.share
-
     for draft in drafts:
         draft.cut_back()
-    best = max(drafts, key=merit)
+    best = max(drafts, key=lambda draft: draft.merit(tally[TOTAL]))
     for _ in range(REVISIONS):
         if len(best.steps) < 2:
             break

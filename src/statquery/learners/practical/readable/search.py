@@ -44,8 +44,9 @@ class Search:
         self.grid = oracle.grid(int(np.clip(affordable, 8, fine)), columns)
         if self.grid.offsets[-1] * len(counts) * size > MAX_KEPT:
             raise StatqueryError(
-                f"{self.grid.offsets[-1]:,} bins times {len(counts)} classes times a size of {size} "
-                f"is over the limit of {MAX_KEPT:,}. Ask for a smaller model, or exclude columns."
+                f"{self.grid.offsets[-1]:,} bins times {len(counts)} classes times a size of "
+                f"{size} is over the limit of {MAX_KEPT:,}. Ask for a smaller model, or "
+                "exclude columns."
             )
         self._bins = Bins(self.grid)
         # More cells and a rarer class need more rows.
