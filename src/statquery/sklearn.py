@@ -82,7 +82,7 @@ class _Classifier(_Parameters, ClassifierMixin, BaseEstimator):
         return {"model": self.learner, **given, "random_state": self.random_state}
 
     def _new(self, X: Any) -> Any:
-        """Rows laid out as in `fit` skip scikit-learn's checks, which take longer than the model."""
+        """Rows laid out as in `fit` skip scikit-learn's checks, which outlast a small model."""
         if (layout := _layout(X)) is not None and layout == getattr(self, "_fitted_layout", None):
             return X
         check_is_fitted(self, "model_")
@@ -107,7 +107,7 @@ def _layout(X: Any) -> list[Any] | int | None:
     """A frame's column names, or the width of a plain array of numbers."""
     if type(X) is np.ndarray:
         return X.shape[1] if X.ndim == 2 and X.size and X.dtype.kind in "biuf" else None
-    columns = getattr(X, "columns", None)
+    columns: Any = getattr(X, "columns", None)
     return columns.tolist() if hasattr(columns, "tolist") else None
 
 

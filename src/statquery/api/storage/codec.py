@@ -60,8 +60,8 @@ def encode(record: Any) -> tuple[bytes, bytes]:
             return {"@": "labels", "items": plain(_labels(value.tolist()).tolist(), depth)}
         if known.get(type(value).__name__) is type(value):
             out = {"@": type(value).__name__}
-            for field in fields(value):
-                out[field.name] = plain(getattr(value, field.name), depth + 1)
+            for name in _hints(type(value)):
+                out[name] = plain(getattr(value, name), depth + 1)
             return out
         if isinstance(value, Mapping):
             return {"@": "mapping", "items": plain(list(value.items()), depth)}
@@ -184,7 +184,7 @@ def _all(values: Any, hint: Any) -> bool:
 
 
 @cache
-def _hints(kind: type) -> dict[str, Any]:
+def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
     return {field.name: hints[field.name] for field in fields(kind)}
 
