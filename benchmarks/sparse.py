@@ -60,7 +60,11 @@ def abess(X: Any, given: np.ndarray, matrix: np.ndarray, capped: bool = True) ->
 
     sizes = range(WORD_SIZES if sparse.issparse(X) else 2 * RELEVANT + 1) if capped else None
     model = LogisticRegression(support_size=sizes, thread=1)
-    return linear(model.fit(X.toarray() if sparse.issparse(X) else X, given))
+    if not sparse.issparse(X):
+        return linear(model.fit(X, given))
+    seen = np.flatnonzero(X.sum(axis=0))  # it refuses a constant column
+    predict, used = linear(model.fit(X[:, seen].toarray(), given))
+    return predict, seen[used]
 
 
 def lasso(X: Any, given: np.ndarray, matrix: np.ndarray) -> Halfspace:

@@ -12,7 +12,7 @@ from statquery.expressions import Encoding, Linear
 from statquery.learners.fitted import Fitted
 from statquery.learners.practical.readable.pruning import NEAR_ENOUGH
 from statquery.learners.practical.readable.screening import Screen
-from statquery.learners.practical.readable.stepwise import RIDGE, Stepwise, Visit
+from statquery.learners.practical.readable.stepwise import Stepwise, Visit
 from statquery.learners.practical.scoring import Scored
 from statquery.learners.registry import check_option
 from statquery.oracles import Oracle
@@ -22,7 +22,6 @@ from statquery.queries.likelihood import Folds
 MOST_FOUND = 200
 PRICES = 2.0 ** np.arange(-2, 8, 0.25)  # in log-likelihood, of one column
 RIDGE_RATIO = 4.0
-RIDGE_STEPS = 5
 DIGITS = 4
 
 
@@ -47,6 +46,8 @@ def _explore(models: Stepwise, k: int | None) -> list[Visit]:
         advance("Choosing columns")
         stop = k if k and size < k < most else most
         visits.append(models.grow(min(max(3, size // 3), stop - size)))
+    # Under too strong a ridge, a redundant column would pay by taking on part of the weight.
+    visits.append(models.retune(visits[-1], 1 / RIDGE_RATIO))
     while (size := visits[-1].size) > (k or max(1, 0.9 * min(wanted()) - 1)):
         advance("Dropping columns")
         visits.append(models.shrink(min(max(1, size // 12), size - (k or 0))))
@@ -78,16 +79,9 @@ def _tuned(models: Stepwise, picks: list[Visit]) -> list[Linear]:
         chosen[f, : visit.size] = visit.chosen[f]
         weights[f, :, np.r_[: visit.size, -1]] = visit.weights[f].T
     models.move_to(chosen, weights)
-    best = models.refit()
-    for ratio in (1 / RIDGE_RATIO, RIDGE_RATIO):
-        first = best
-        for step in range(1, RIDGE_STEPS + 1):
-            models.ridge = RIDGE * ratio**step
-            if (visit := models.refit()).held_out.sum() < best.held_out.sum() + 0.1:
-                break
-            best = visit
-        if best is not first:
-            break
+    first = models.refit()
+    if (best := models.retune(first, 1 / RIDGE_RATIO)) is first:
+        best = models.retune(first, RIDGE_RATIO)
     return [
         _scorecard(models.screen, best.chosen[f, :size], best.weights[f][:, np.r_[:size, -1]].T)
         for f, size in enumerate(sizes)

@@ -9,7 +9,8 @@ from statquery.learners.practical.readable.screening import Screen, top
 from statquery.queries.linear import Slopes
 from statquery.queries.selection import Curvature
 
-RIDGE = 0.25  # on weights of standardised features
+RIDGE = 2.0  # on weights of standardised features, while they are being chosen
+RIDGE_RANGE = 2e-4, 1e3
 SHORTLIST = 12
 STEPS = 8
 
@@ -84,6 +85,16 @@ class Stepwise:
     def refit(self) -> Visit:
         self._measure(self._places)
         return self._climb(self._point)
+
+    def retune(self, best: Visit, ratio: float) -> Visit:
+        """Multiply the ridge by `ratio` while held-out rows gain over `best`, the current visit."""
+        while RIDGE_RANGE[0] < self.ridge * ratio < RIDGE_RANGE[1]:
+            state, self.ridge = vars(self).copy(), self.ridge * ratio
+            if (visit := self.refit()).held_out.sum() < best.held_out.sum() + 0.1:
+                vars(self).update(state)
+                break
+            best = visit
+        return best
 
     def visit(self) -> Visit:
         weights = _gather(self._weights, self._places)
