@@ -51,10 +51,11 @@ def tumours() -> tuple[Any, Any]:
 def _experiment(seed: int) -> dict[str, Any]:
     import numpy as np
 
-    X, true = tumours()
+    X, names = tumours()
+    true = names == "malignant"
     rng = np.random.default_rng(seed)
-    flipped = rng.random(len(X)) < [FLIP_RATES[name] for name in true]
-    given = np.where((true == "benign") ^ flipped, "benign", "malignant")
+    flipped = rng.random(len(X)) < [FLIP_RATES[name] for name in names]
+    given = true ^ flipped
     fold = rng.permutation(len(X)) % SPLITS
     runs = {"uncorrected": (given, 0), "corrected": (given, "auto"), "clean": (true, 0)}
     mistakes, rates = dict.fromkeys(runs, 0), []
