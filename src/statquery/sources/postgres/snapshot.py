@@ -1,7 +1,8 @@
 """One read-only view of a table, which later writes do not change."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -136,25 +137,25 @@ class Snapshot:
                 *(exp.column(name, "t", quoted=True) for name in self._order), dialect="postgres"
             )
         with self._talking(), self._connection.cursor() as cursor:
-            cursor.execute(query.sql("postgres"))
-            with closing(cursor.fetch_record_batch()) as reader:
-                empty = [pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)]
-                for batch in reader:
-                    self.bytes_moved += batch.nbytes
-                    empty.clear()
-                    yield batch.rename_columns(names)
-                yield from empty
+            _interruptible(cursor, cursor.execute, query.sql("postgres"))
+            reader = cursor.fetch_record_batch()
+            empty = [pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)]
+            while (batch := _interruptible(cursor, next, reader, None)) is not None:
+                self.bytes_moved += batch.nbytes
+                empty.clear()
+                yield batch.rename_columns(names)
+            yield from empty
 
     def fetch(self, sql: str, parameters: Sequence[Any] | None = None) -> pa.Table:
         with self._talking(), self._connection.cursor() as cursor:
-            cursor.execute(sql, parameters)
-            answer = cursor.fetch_arrow_table()
+            _interruptible(cursor, cursor.execute, sql, parameters)
+            answer = _interruptible(cursor, cursor.fetch_arrow_table)
         self.bytes_moved += answer.nbytes
         return answer
 
     def execute(self, sql: str) -> None:
         with self._talking(), self._connection.cursor() as cursor:
-            cursor.execute(sql)
+            _interruptible(cursor, cursor.execute, sql)
 
     def close(self) -> None:
         with suppress(*self._faults):
@@ -166,13 +167,23 @@ class Snapshot:
         try:
             yield
         except self._faults as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # the driver cancelled the query
-                raise KeyboardInterrupt from None
             cause = " ".join(str(error).partition("Query was:")[0].split())
             cause = cause.rpartition("ERROR: ")[2].rpartition("[libpq] ")[2].rstrip(".")
             raise StatqueryError(
                 f"Cannot read {self.address.table!r} from PostgreSQL: {self.address.hide(cause)}."
             ) from None
+
+
+def _interruptible(cursor: Any, call: Callable[..., Any], *arguments: Any) -> Any:
+    """On a thread of its own, since on the main one the driver swallows Ctrl-C."""
+    with ThreadPoolExecutor(1) as worker:
+        result = worker.submit(call, *arguments)
+        try:
+            return result.result()
+        finally:
+            while not result.done():
+                cursor.adbc_cancel()
+                wait([result], 0.1)
 
 
 def _column(name: str) -> exp.Column:

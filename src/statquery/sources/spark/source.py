@@ -12,6 +12,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from statquery import __version__
 from statquery.errors import StatqueryError
 from statquery.progress import advance
 from statquery.sources.held import HeldSource
@@ -46,7 +47,14 @@ class SparkSource(HeldSource):
         settings = self._context.getConf()
         host = settings.get("spark.driver.host", "localhost")
         with _listen(settings.get("spark.driver.bindAddress", host)) as server:
-            task = Task((host, server.getsockname()[1]), self._key, [*names, POSITION], roles, seed)
+            task = Task(
+                (host, server.getsockname()[1]),
+                self._key,
+                [*names, POSITION],
+                roles,
+                seed,
+                __version__,
+            )
             job = rows.mapInArrow(task.__call__, "nothing int")
             self._job = threading.Thread(
                 target=_run, args=(job, self._tag, self._failure), daemon=True

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark import TaskContext
 
+from statquery import __version__
 from statquery.errors import StatqueryError
 from statquery.node import Node
 from statquery.parallel import serial_blas
@@ -27,8 +28,13 @@ class Task:
     names: Sequence[str]
     roles: Roles
     seed: int
+    version: str
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        if self.version != __version__:
+            raise StatqueryError(
+                f"An executor has statquery {__version__}, but the driver has {self.version}."
+            )
         context: Any = TaskContext.get()
         line = socket.create_connection(self.address, SILENT_SECONDS)
         real = (batch.filter(batch["position"].to_numpy() >= 0) for batch in batches)
