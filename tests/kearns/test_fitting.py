@@ -186,6 +186,15 @@ def test_wide_tables(form):
     assert (model.predict(form(X)) == truth).all()
 
 
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_rare_columns_stay_out_of_a_conjunction(noise):
+    rng = np.random.default_rng(0)
+    common = rng.random((4000, 2)) < 0.5
+    X = sparse.hstack([common, sparse.random_array((4000, 3000), density=0.001, rng=0) > 0], "csr")
+    y = common.all(axis=1) ^ (rng.random(4000) < noise)
+    assert sq.fit(X, y, model="conjunction", noise=noise).features == ["x0", "x1"]
+
+
 @given(seed=st.integers(0, 10**6), rows=st.integers(1, 200), is_sparse=st.booleans())
 def test_packing_agrees_with_comparing(seed, rows, is_sparse):
     rng = np.random.default_rng(seed)

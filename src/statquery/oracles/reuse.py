@@ -25,7 +25,7 @@ def reusing(oracle: Oracle) -> Oracle:
     return other
 
 
-def fingerprint(value: Any) -> Hashable:
+def fingerprint(value: Any) -> Any:
     """Equal for queries or hypotheses that are built alike. A function equals nothing."""
     if isinstance(value, Features | Literals | Grid):
         return weakref.ref(value)

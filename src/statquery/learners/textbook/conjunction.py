@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from statquery.expressions import Expr
-from statquery.learners.textbook.limits import check_accuracy, negligible, note
+from statquery.learners.textbook.limits import check_accuracy, negligible, note, supported
 from statquery.learners.textbook.literals import TableLiterals, literals_of
 from statquery.oracles import Oracle
 from statquery.queries import Events
@@ -17,6 +17,7 @@ def learn(oracle: Oracle, *, epsilon: float = 0.01, delta: float = 0.05) -> Expr
 
     One batch asks about each of the N literals, at tolerance epsilon / 2N. The target's literals
     all survive, and any other survivor costs at most epsilon / N, under every distribution.
+    Where the rows cannot support that tolerance, it also drops survivors that chance explains.
     """
     check_accuracy(epsilon, delta)
     literals = literals_of(oracle)
@@ -46,20 +47,16 @@ def _eliminate(oracle: Oracle, literals: TableLiterals, tolerance: float, delta:
     negations = np.arange(len(literals))[:, None] ^ 1
     false_on = oracle.measure(Events(literals, negations), tolerance)
     none = negligible(oracle, tolerance, false_on.sum(axis=1), len(literals), delta)
-    survivors = np.flatnonzero(false_on[:, 1] <= none)
-    if (none > tolerance).any():
-        survivors = _convincing(literals, survivors, false_on)
-    return literals.term(survivors)
-
-
-def _convincing(literals: TableLiterals, survivors: np.ndarray, false_on: np.ndarray) -> np.ndarray:
-    """At a coarse tolerance, every survivor would cut that much off the positives.
-
-    So keep a literal only if what it excludes holds under half its even share of them, and of one
-    face's thresholds the one for which that shortfall is greatest.
-    """
-    shortfall = false_on[:2, 1].sum() / 2 * false_on.sum(axis=1) - false_on[:, 1]
-    ranked = survivors[np.argsort(-shortfall[survivors], kind="stable")]
-    ranked = ranked[shortfall[ranked] > 0]
+    survives = false_on[:, 1] <= none
+    if supported(oracle, tolerance, len(literals), delta) == tolerance:
+        return literals.term(np.flatnonzero(survives))
+    # On too few rows each survivor would cut the coarser tolerance off the positives. So keep a
+    # literal only if what it excludes would visibly hold positives by chance, and holds under half
+    # that share; and of one face's thresholds, the one that falls furthest short.
+    by_chance = false_on[:2, 1].sum() * false_on.sum(axis=1)
+    visible = by_chance > np.maximum(none, math.log(len(literals) / delta + 1) / oracle.n_rows)
+    shortfall = by_chance / 2 - false_on[:, 1]
+    ranked = np.flatnonzero(survives & visible & (shortfall > 0))
+    ranked = ranked[np.argsort(-shortfall[ranked], kind="stable")]
     faces = 2 * literals.owners(ranked) + ranked % 2
-    return ranked[np.unique(faces, return_index=True)[1]]
+    return literals.term(ranked[np.unique(faces, return_index=True)[1]])

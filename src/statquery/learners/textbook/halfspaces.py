@@ -65,7 +65,7 @@ class Sphere(Features):
         return len(self.transform)
 
     def compute(self, frame: Frame, dtype: type) -> Any:
-        transform = self.transform.astype(dtype)
+        transform: np.ndarray = self.transform.astype(dtype)
         z = self.encoding.matrix(frame) @ transform[:-1]
         z += transform[-1]
         z /= np.sqrt(np.einsum("ij,ij->i", z, z))[:, None] + 1e-30

@@ -52,12 +52,12 @@ def _candidates(oracle: Oracle, k: int, length: int, draws: int) -> TableLiteral
     seeds = [(name, text) for name in texts for text in dict.fromkeys(texts[name][:draws])]
     count = sum(math.comb(len(text) * min(length, len(text)), k) for _, text in seeds)
     check_count(count, "patterns", "Lower k or length, or raise epsilon", MAX_GUESSES)
-    matched = {}
+    matched = []
     for name, pieces in dict.fromkeys((n, p) for n, t in seeds for p in _suggested(t, k, length)):
         pattern = Matches(Col(name), pieces)
         if (rows := sum(map(bool, map(pattern.regex.fullmatch, texts[name])))) > 1:
-            matched[len(matched)] = rows, pattern
-    ranked = sorted(matched.values(), key=lambda pair: -pair[0])[:MAX_PATTERNS]
+            matched.append((rows, pattern))
+    ranked = sorted(matched, key=lambda pair: -pair[0])[:MAX_PATTERNS]
     extras, none = tuple(pattern for _, pattern in ranked), np.empty(0, np.intp)
     return TableLiterals((), none, extras, column=none, kinds=(), gaps=none)
 

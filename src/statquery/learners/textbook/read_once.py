@@ -48,7 +48,7 @@ def _relevant(
     faint = np.maximum(theta * spread, 2 * supported(oracle, tolerance / 2, len(c), delta / 10))
     strongest: dict[str, int] = {}
     for i in sorted(np.flatnonzero(np.abs(c) >= faint), key=lambda i: -abs(c[i])):
-        strongest.setdefault(literals[2 * conditions[i]].columns()[0], i)
+        strongest.setdefault(literals[2 * conditions[i]].columns()[0], int(i))
     if len(strongest) > MAX_VARIABLES:
         note("variables", f"Only the {MAX_VARIABLES} most influential columns were used.")
     chosen = list(strongest.values())[:MAX_VARIABLES]
