@@ -192,7 +192,7 @@ def test_sampled_gradients_are_unbiased():
 def test_the_best_split_is_found(rng):
     g, h = rng.integers(-50, 50, 8), rng.integers(1, 30, 8)
     splits, sums, gains = np.zeros((2, 4), np.int32), np.zeros(2, np.int64), np.zeros(2)
-    layout = np.array([[0]]), np.array([8]), np.array([False]), np.zeros(1)
+    layout = np.array([[0]]), np.array([8]), np.array([False]), np.ones((1, 1)), np.zeros(1)
     tree = np.array([[0, -1]], np.int32), np.array([1]), splits, np.zeros((2, 8), np.uint32)
     split_level(((g << 32) + h)[None], *layout, np.array([2.0, 0, 99, 0, 0, 1]), *tree, sums, gains)
 

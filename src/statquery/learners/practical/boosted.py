@@ -98,17 +98,34 @@ def boost(oracle: Oracle, folds: Folds, shape: Shape, max_trees: int = MAX_TREES
     floor = FLOOR * math.sqrt(information(oracle))
     patience, enough = PATIENCE / shape.learning_rate, 0.1 + 1e-4 * _evidence(oracle)
     history: tuple[Trees, ...] = ()
-    best, kept = -math.inf, 0
+    best, kept, credit = -math.inf, 0, _Credit(len(folds), len(grid.names), allowed.shape[1])
     while len(history) < min(max_trees, kept + max(patience, CHECK_EVERY)):
         advance("Boosting", len(history) / max_trees)
         this = Round(booster, history, floor, unit, int(rng.integers(2**32)))
         ask = partial(oracle.measure, tolerance=tolerance, turn=len(history))
-        history += (grow(ask, this, shape, allowed, rng),)
+        history += (grow(ask, this, shape, allowed, credit.favour(len(booster.bias)), rng),)
+        credit.add(history[-1])
         if len(history) % CHECK_EVERY == 0 or len(history) == max_trees:
             fit = oracle.measure(HeldOutLikelihood(booster, history), tolerance / 2).sum()
             if fit > best + enough:
                 best, kept = fit, len(history)
     return _forests(booster, Trees.join(history[:kept]))
+
+
+class _Credit:
+    """The gain that each column has earned in each fold. The more columns there are, the likelier
+    a newcomer's gain is chance, and the more those that have earned are favoured."""
+
+    def __init__(self, n_folds: int, n_columns: int, n_allowed: int) -> None:
+        self._earned = np.full((n_folds, n_columns), 5.0)
+        self._power = np.clip(0.2 * math.log(n_allowed / 25), 0, 0.6)
+
+    def add(self, trees: Trees) -> None:
+        fold = np.arange(len(trees.gains)) * len(self._earned) // len(trees.gains)
+        np.add.at(self._earned, (fold, trees.splits[:, 1]), trees.gains)
+
+    def favour(self, n_outputs: int) -> np.ndarray:
+        return np.repeat(self._earned**self._power, n_outputs, axis=0)
 
 
 def _columns(oracle: Oracle, folds: Folds) -> tuple[Grid, np.ndarray]:
