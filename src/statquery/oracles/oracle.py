@@ -21,7 +21,7 @@ from statquery.tables.grid import MAX_BINS, Grid
 
 Value = TypeVar("Value")
 
-JUDGED_ROWS, JUDGED_PER_CLASS = 200_000, 10_000
+JUDGED_ROWS, JUDGED_PER_CLASS = 100_000, 10_000
 
 
 class Oracle:

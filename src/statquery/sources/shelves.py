@@ -16,8 +16,8 @@ from statquery.queries import Block, Query
 from statquery.sources.source import execute
 from statquery.sources.spool import Place, Scratch
 
-RESIDENT_BYTES = 700 << 20
-BLOCKS_AT_ONCE = 16
+RESIDENT_BYTES = 500 << 20
+BLOCKS_AT_ONCE = 8
 KEPT_BYTES_PER_ROW = 64  # beside a byte per column: room for bins and scores, not for features
 
 
