@@ -39,7 +39,7 @@ def assess(
 def learn_under_noise(
     oracle: Oracle, learn: Learn, noise: Any, flexible: bool
 ) -> tuple[Fitted, Noise, Gold | None]:
-    settled, gold = settle(oracle, noise)
+    settled, gold = settle(oracle, noise, final=not flexible)
     fitted = learn(oracle.assuming(settled.matrix), settled)
     unknown = interpret(noise, oracle.classes)
     if flexible and isinstance(unknown, Unknown) and settled.source == "estimated":
@@ -67,18 +67,26 @@ def _lean_on_checked_rows(checked: Oracle, fitted: Fitted) -> Fitted:
 
 
 def settle(
-    oracle: Oracle, noise: Any, predictor: Predictor | None = None
+    oracle: Oracle, noise: Any, predictor: Predictor | None = None, final: bool = True
 ) -> tuple[Noise, Gold | None]:
-    """The noise model, and the verdict on the checked rows, by `predictor` or else by a pilot."""
+    """The noise model, and the verdict on the checked rows, by `predictor` or else by a pilot.
+
+    Unless the estimate is `final`, a rough one will do.
+    """
     form = interpret(noise, oracle.classes)
     if not isinstance(form, Unknown) and not oracle.n_gold:
         return stated_noise(oracle, form), None
-    predictor = predictor or _pilot(oracle)
+    piloted, predictor = predictor is None, predictor or _pilot(oracle)
     gold = Gold.of(oracle, predictor) if oracle.n_gold else None
     if not isinstance(form, Unknown):
         return stated_noise(oracle, form, gold), gold
     _warn_of_rare_classes(oracle)
-    return estimate_noise(oracle, form, predictor, gold), gold
+    found = estimate_noise(oracle, form, predictor, gold)
+    poor = found.source == "estimated" and found.rates.any() and found.rows_to_settle
+    if poor and piloted and final and len(oracle.classes) > 2:
+        # The first pilot took flips between particular classes for a likeness between them.
+        found = estimate_noise(oracle, form, _pilot(oracle.assuming(found.matrix)), gold)
+    return found, gold
 
 
 def held_out(fitted: Fitted) -> StandIns:

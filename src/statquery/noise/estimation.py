@@ -46,7 +46,7 @@ def estimate_noise(
         likelihoods = checked * (likelihoods + 0.02)
         trusted = checked if decisive else likelihoods
         flows += gold.counts * (not unknown.shared)
-    rates, intervals = best_rates(likelihoods, unknown), rate_intervals(trusted, unknown)
+    rates, intervals = best_rates(likelihoods, unknown), rate_intervals(trusted, unknown, decisive)
     # With one class known to be clean, a high rate is ordinary, and can swap nothing.
     matrix = tamed(with_rates(destinations(flows), rates), 25 if unknown.only is None else 400)
     rates = 1 - np.diag(matrix)

@@ -70,7 +70,7 @@ def _checked_bounds(
     n = checked.n_checked
     # The guesses were fitted to the same rows, and an error that was never seen may yet exist.
     variance = variance * (n + checked.n_fitted) / max(n - checked.n_fitted, 1)
-    variance += 2 / sizes.clip(1e-9) ** 2
+    variance += 2 / 3 * UNSEEN / sizes.clip(1e-9) ** 2
     share = value[:SHARES]
     at_least = sizes[:SHARES] * [1, 0.5, 1, 1, 0.5, 0.25]
     low, high = wilson(share, np.maximum(share * (1 - share) / variance[:SHARES], at_least))

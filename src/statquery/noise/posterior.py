@@ -37,14 +37,21 @@ def best_rates(likelihoods: np.ndarray, unknown: Unknown) -> np.ndarray:
     return _quantile(likelihoods * ((credence / evidence)[:, 1:] @ priors[1:]), 0.5)
 
 
-def rate_intervals(likelihoods: np.ndarray, unknown: Unknown) -> np.ndarray:
-    """95% intervals. Unless the rates are declared equal, no class borrows from another."""
+def rate_intervals(likelihoods: np.ndarray, unknown: Unknown, counted: bool) -> np.ndarray:
+    """95% intervals. Unless the rates are declared equal, no class borrows from another.
+
+    Rates that were not `counted` on checked rows lean on a prior, and get a margin for it.
+    """
+    below, above = (0.025, 0.975) if counted else (0.005, 0.985)
     posterior = _restricted(likelihoods, unknown)
-    low = _quantile(posterior + 0.1 * CLEAN * posterior[:, :1] / STEPS[0], 0.02)
-    high = _quantile(posterior, 0.98, above=True)
+    low = _quantile(posterior + 0.1 * CLEAN * posterior[:, :1] / STEPS[0], below)
+    high = _quantile(posterior, above)
+    # The truth lies between two rates of the grid, which matters once rows are many.
+    margin = np.interp([low, high], RATES, STEPS) / 4
+    intervals = np.c_[(low - margin[0]).clip(0), high + margin[1]]
     if unknown.only is not None:
-        high[1 - unknown.only] = 0
-    return np.c_[low, high]
+        intervals[1 - unknown.only] = 0
+    return intervals
 
 
 def destinations(counts: np.ndarray) -> np.ndarray:
@@ -82,9 +89,9 @@ def _restricted(likelihoods: np.ndarray, unknown: Unknown) -> np.ndarray:
     return posterior
 
 
-def _quantile(posterior: np.ndarray, level: float, above: bool = False) -> np.ndarray:
+def _quantile(posterior: np.ndarray, level: float) -> np.ndarray:
     totals = posterior.cumsum(axis=1)
-    return RATES[((totals < level * totals[:, -1:]).sum(axis=1) + above).clip(max=len(RATES) - 1)]
+    return RATES[(totals < level * totals[:, -1:]).sum(axis=1)]
 
 
 @cache
