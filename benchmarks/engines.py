@@ -144,8 +144,8 @@ def spark(n=MILLION):
 
     from statquery.sources.spark.source import SparkSource
 
-    vectors = VectorAssembler(inputCols=FEATURES, outputCol="features")
     with spark_session("local[*]", "4g") as session, tempfile.TemporaryDirectory() as folder:
+        vectors = VectorAssembler(inputCols=FEATURES, outputCol="features")
 
         def frame(table):
             path = f"{folder}/{len(table)}.parquet"
