@@ -16,9 +16,10 @@ class Dialect:
     """Templates are SQL of the dialect itself, in which `:x` stands for the argument."""
 
     name: ClassVar[str]
-    max_size: ClassVar[int]  # conditions, leaves and weights
+    max_size: ClassVar[int] = 100_000  # conditions, leaves and weights
     max_names: ClassVar[int] = 100_000  # columns and features, named at once
     max_bare_size: ClassVar[float] = math.inf  # of a model that is not inside a `let`
+    max_nesting: ClassVar[int] = 50  # of CASE; what lies deeper is written flat
     least: ClassVar[str] = "LEAST"
     greatest: ClassVar[str] = "GREATEST"
     without_nan: ClassVar[str] = "NULLIF(:x, CAST('NaN' AS DOUBLE))"
@@ -93,13 +94,11 @@ class Dialect:
 
 class DuckDB(Dialect):
     name = "duckdb"
-    max_size = 200_000
     seconds = "CAST(EPOCH_US(:x) AS DOUBLE) / 1e6"
 
 
 class Postgres(Dialect):
     name = "postgres"
-    max_size = 200_000
     max_names = 1664
     seconds = "CAST(EXTRACT(EPOCH FROM :x) AS DOUBLE PRECISION)"
     by_code_point = ':x COLLATE "C"'
@@ -108,7 +107,7 @@ class Postgres(Dialect):
         return name.encode()[:63]
 
     def double(self, value: float) -> Sql:
-        return exp.cast(self.number(value), "double")
+        return exp.Cast(this=self.number(value), to=exp.DataType(this=exp.DataType.Type.DOUBLE))
 
     def _digits(self, value: float) -> str:
         return repr(value)
@@ -119,8 +118,8 @@ class Postgres(Dialect):
 
 class SQLite(Dialect):
     name = "sqlite"
-    max_size = 200_000
     max_names = 2000
+    max_nesting = 7  # its parser overflows at 19, counting what surrounds them
     least, greatest = "MIN", "MAX"
     without_nan = ":x"  # it stores NaN as NULL
     seconds = "ROUND((JULIANDAY(:x) - 2440587.5) * 864e5) / 1e3"
@@ -140,8 +139,8 @@ class SQLite(Dialect):
 
 class Spark(Dialect):
     name = "spark"
+    max_size = 20_000
     max_bare_size = 500  # compiling a large model to Java exhausts its memory
-    max_size = 200_000
     seconds = (
         "UNIX_MICROS(IF(TYPEOF(:x) = 'timestamp', CAST(:x AS TIMESTAMP_LTZ), "
         "CAST(CAST(CAST(:x AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP_LTZ))) / 1e6"

@@ -15,7 +15,6 @@ from statquery.tables.schema import Schema
 COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE, "==": exp.EQ, "!=": exp.NEQ}
 OPERATIONS = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
 CONDITIONS = e.Compare, e.IsIn, e.IsMissing, e.Not, e.Junction
-MAX_NESTED_CASES = 7  # SQLite's parser overflows at 19, counting what surrounds them
 
 
 class Renderer:
@@ -84,7 +83,7 @@ class Renderer:
         """Nested `Cases`, with `result` applied at the ends. The deepest are written flat."""
         if not isinstance(node, e.Cases):
             return result(node)
-        if depth + 1 < MAX_NESTED_CASES:
+        if depth + 1 < self.dialect.max_nesting:
             results = [self.cases(end, result, depth + 1) for end in node.results]
             default = self.cases(node.default, result, depth + 1)
             return case(zip(map(self.condition, node.conditions), results, strict=True), default)
