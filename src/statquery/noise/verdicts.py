@@ -66,7 +66,7 @@ class Judge(Node):
 def _fit(matrix: np.ndarray, parameters: np.ndarray, rows: Judged) -> np.ndarray:
     """The gradients' outer product, then their sum, then a row that starts with the likelihood."""
     sharpness = np.exp(parameters[0])
-    p = rows.tempered(sharpness, parameters[1:])
+    p = softmax((sharpness * rows.log_p + parameters[1:]).T)
     joint = p * np.vstack([matrix.T, np.eye(len(matrix))])[_evidence(rows)]
     q = joint.sum(axis=1, keepdims=True) + TINY
     pull = joint / q - p

@@ -10,7 +10,6 @@ import numpy as np
 
 from statquery.errors import StatqueryError
 from statquery.expressions import Hypothesis, Softmax
-from statquery.expressions.hypotheses import softmax
 from statquery.kernels.columns import scramble
 from statquery.node import Node
 from statquery.queries.block import ALL_PARTS, N_PARTS, Block
@@ -134,9 +133,6 @@ class Judged:
         if self.n_clusters % n_groups == 0:
             return self.cluster % n_groups
         return (scramble(np.arange(len(self), dtype=np.uint64), self.salt) % n_groups).astype(int)
-
-    def tempered(self, sharpness: float, bias: np.ndarray) -> np.ndarray:
-        return softmax((sharpness * self.log_p + bias).T)
 
 
 @dataclass(frozen=True, eq=False)
