@@ -113,11 +113,11 @@ def postgres(n=MILLION):
         sq.fit(planted(5000, 0)[0], "y", model=model)
     with postgres_cluster() as url:
         upload(url, "t", planted(n, 0)[0])
-        upload(url, "tenth", planted(n // 10, 0)[0])
+        upload(url, "small", planted(n // 50, 0)[0])
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute("VACUUM ANALYZE")
         seconds, model = timed(lambda: peer(url), 1)
-        pushed = sq.postgres(url, "tenth", pushdown=True)
+        pushed = sq.postgres(url, "small", pushdown=True)
         rows = [
             [
                 "`pandas.read_sql` and LightGBM",
@@ -131,7 +131,7 @@ def postgres(n=MILLION):
             ['`"boosted"`', f"{n:,}", *_measured(sq.postgres(url, "t"), Snapshot, model="boosted")],
             [
                 '`"tree"`, pushed down, noise given',
-                f"{n // 10:,}",
+                f"{n // 50:,}",
                 *_measured(pushed, Snapshot, model="tree", noise=FLIPS),
             ],
         ]
