@@ -22,7 +22,8 @@ import statquery as sq
 from statquery.api import storage
 from statquery.node import NODES
 from statquery.sql import DIALECTS
-from tests.export.models import mixed, one_of_each
+from tests.export.models import mixed
+from tests.keep_models import DATA
 
 NUMBERS = [0, 1, -1, 2, 3, 255, 256, 257, 2**31 - 1, -(2**31), 2**63 - 1, 0.5, 1e308, -1e308]
 NUMBERS += [np.nan, np.inf]
@@ -128,16 +129,14 @@ def loads_safely(tree, seed, folder, rows):
     return True
 
 
-def originals(folder):
-    for model in one_of_each().values():
-        model.save(folder / "original.sq")
-        yield unpack(folder / "original.sq")
+def originals():
+    return [unpack(path) for path in sorted(DATA.glob(f"format-{storage.FORMAT}/*.sq"))]
 
 
 def main(seconds, first_seed=0):
     with tempfile.TemporaryDirectory() as name:
         folder, rows, findings, loaded = Path(name), mixed(30, seed=1), set(), 0
-        trees, end = list(originals(folder)), time.monotonic() + seconds
+        trees, end = originals(), time.monotonic() + seconds
         for seed in itertools.count(first_seed):
             try:
                 loaded += loads_safely(trees[seed % len(trees)], seed, folder, rows)

@@ -197,7 +197,7 @@ def test_a_right_checksum_does_not_excuse_a_wrong_structure(kind, where, value, 
 
 
 def test_mutants_are_refused_or_harmless(tmp_path):
-    trees = list(fuzz.originals(tmp_path))
+    trees = fuzz.originals()
     loaded = [fuzz.loads_safely(trees[i % len(trees)], i, tmp_path, ROWS) for i in range(200)]
     assert 10 < sum(loaded) < 150
 
