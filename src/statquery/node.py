@@ -17,7 +17,8 @@ class Node:
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
-        NODES[cls.__name__] = cls
+        if NODES.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+            raise TypeError(f"A node is named {cls.__name__} already, and files go by the name.")
 
     def items(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]

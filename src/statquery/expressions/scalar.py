@@ -324,7 +324,7 @@ def lift(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
     if isinstance(value, datetime.date | np.datetime64):
-        return Date(np.datetime64(value, "us").astype(np.int64).item() / 1e6 / 86_400)
+        return Date(np.array(value, "datetime64[us]").astype(np.int64).item() / 1e6 / 86_400)
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, bool | int | float | str):
         raise StatqueryError(f"{value!r} is no expression, number, text or date.")

@@ -1,6 +1,6 @@
 """Scores: log-odds of the classes. Two classes share one output, the log-odds of the second."""
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Score(Node):
 
 
 def shares(names: list[str] | tuple[str, ...], amounts: np.ndarray) -> dict[str, float]:
-    totals: dict[str, float] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for name, amount in zip(names, (amounts / (amounts.sum() or 1)).tolist(), strict=True):
         if amount > 0:
             totals[name] += amount

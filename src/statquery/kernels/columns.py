@@ -114,6 +114,6 @@ def assign_bins(
                 probe = own[step - 1 :]
                 for i in range(len(x)):
                     position[i] += step * np.uint32(x[i] >= probe[position[i]])
-                left -= step
+                left -= (left + 1) // 2
             for i in range(len(x)):
                 code[i] = (position[i] + 1) * (x[i] == x[i])

@@ -1,10 +1,13 @@
 """Choosing splits from histograms of packed gradients."""
 
+from typing import Any
+
 import numpy as np
 
 from statquery.kernels.jit import kernel
 
 LOW = 0xFFFFFFFF
+int64: Any = np.int64  # a plain 0 would have numba compile each callee once more, for the literal
 
 
 @kernel
@@ -32,7 +35,7 @@ def _split_numbers(
     while first < end and bins[end] == 0:
         end -= 1
     step = max(1.0, (end - first) / tries)
-    at, b, below = first + phase * step, first, np.int64(0)
+    at, b, below = first + phase * step, first, int64(0)
     while at < end:
         while b <= at:
             below += bins[np.uint64(b)]
@@ -72,7 +75,7 @@ def _split_categories(
     if seen < 4:
         return best, moved, low, high
     for side, margin in ((1, 0), (1, 2), (-1, 2)):
-        inside, count = np.int64(0), 0
+        inside, count = int64(0), 0
         for b in range(1, len(bins)):
             if _is_member(bins[b], total, side, margin * unit):
                 inside, count = inside + bins[b], count + 1
@@ -112,7 +115,7 @@ def split_level(
     for t in range(len(counts)):
         start, old = t * most, counts[t]
         for leaf in range(old):
-            offer[leaf], node, offset, total = 0.0, nodes[t, leaf], 0, np.int64(0)
+            offer[leaf], node, offset, total = 0.0, nodes[t, leaf], 0, int64(0)
             if node < 0:
                 continue
             for b in range(sizes[columns[t, 0]]):

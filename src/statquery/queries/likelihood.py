@@ -6,7 +6,7 @@ inverse of T. Checked rows count with their true label. Answers are sums, not me
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Booster(Node):
     def scores(self, block: Block, history: Sequence[Trees]) -> np.ndarray:
         """Shape (folds, outputs, rows), after the rounds in `history`; only new ones cost."""
         shape = len(self.folds), len(self.bias), len(block)
-        state = block.frame.cached(
+        state: list[Any] = block.frame.cached(
             self, lambda: [0, np.full(shape, self.bias[:, None], np.float32)]
         )
         for trees in history[state[0] :]:

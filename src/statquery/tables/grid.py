@@ -104,5 +104,6 @@ def commonest(sample: Frame, j: int, most: int, least_rows: int = 1) -> tuple[st
     """The `most` commonest categories of column j among those seen `least_rows` times, sorted."""
     codes, levels = sample.column(j), sample.levels[j]
     counts = np.bincount(codes[codes == codes].astype(np.intp))
-    ranked = sorted(np.flatnonzero(counts >= least_rows), key=lambda c: (-counts[c], levels[c]))
+    seen = np.flatnonzero(counts >= least_rows).tolist()
+    ranked = sorted(seen, key=lambda c: (-counts[c], levels[c]))
     return tuple(sorted(levels[code] for code in ranked[:most]))

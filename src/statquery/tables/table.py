@@ -111,7 +111,7 @@ class Table:
             return array if array.dtype.kind in "biuf" and array.dtype != np.float16 else None
         return None
 
-    def _find(self, schema: Schema) -> Sequence[int]:
+    def _find(self, schema: Schema) -> Sequence[int] | np.ndarray:
         if self.named and schema.named:
             parts = schema.parts
             return [
@@ -153,8 +153,9 @@ def _standardise(data: Any, sparse: bool) -> Any:
 
         return pa.table(data)
     try:
+        structured = isinstance(data, np.ndarray) and data.dtype.names
         records = isinstance(data, list) and data and isinstance(data[0], Mapping)
-        if isinstance(data, Mapping) or records or getattr(getattr(data, "dtype", 0), "names", 0):
+        if isinstance(data, Mapping) or records or structured:
             import pandas as pd
 
             return pd.DataFrame(data)
