@@ -106,3 +106,14 @@ def test_tiny_and_odd_tables(name, n):
     X = np.c_[np.arange(n), np.resize([np.inf, np.nan, -1e300, 0], n)]
     probabilities = sq.fit(X, np.arange(n) % 2, model=name, noise=0.1).predict_proba(X)
     assert probabilities.shape == (n, 2) and np.isfinite(probabilities).all()
+
+
+@pytest.mark.parametrize("name", ["boosted", "rules", "tree"])
+def test_a_sharp_threshold_is_not_rounded_to_a_bin(name):
+    rng, errors = np.random.default_rng(0), []
+    for threshold in rng.uniform(0.3, 0.7, 6):
+        X = rng.random((10_000, 2))
+        truth = X[:, 0] > threshold
+        model = sq.fit(X, truth ^ (rng.random(len(X)) < 0.1), model=name, noise=0.1)
+        errors.append((model.predict(X) != truth).mean())
+    assert np.mean(errors) < 0.001

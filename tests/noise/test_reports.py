@@ -53,7 +53,6 @@ def test_rare_events_are_not_taken_for_errors(rare_events):
     assert model.predict(data[truth]).mean() >= 0.85
 
 
-@pytest.mark.xfail(strict=True, reason="the nearest bin edge is 20 rows short of the threshold")
 def test_flagged_rare_events_were_really_flipped(rare_events):
     data, truth, found = rare_events
     assert (data["y"] != truth)[found["flagged"]].mean() >= 0.8

@@ -100,7 +100,7 @@ class Oracle:
         return self.once(key, lambda: self._sample.source.grid(*key[1:]))
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """`compute()`, kept for every later fit to these rows. It must not depend on labels.
+        """`compute()`, kept for every later fit to these rows, whatever noise that fit assumes.
 
         The source knows a grid or features by identity, so it then bins or encodes only once.
         """

@@ -19,6 +19,7 @@ from statquery.learners.practical.scoring import (
     tolerance_for,
 )
 from statquery.learners.practical.screening import screen
+from statquery.learners.practical.sharpening import sharp_grid
 from statquery.learners.registry import check_option
 from statquery.oracles import Oracle
 from statquery.progress import advance
@@ -132,10 +133,10 @@ def _columns(oracle: Oracle, folds: Folds) -> tuple[Grid, np.ndarray]:
     """The bins, and the columns of them that each fold may use."""
     bins = int(np.clip(0.9 * math.sqrt(oracle.given_counts().sum()), 48, MAX_BINS))
     if len(oracle.schema) <= WIDE:
-        return oracle.grid(bins), np.tile(np.arange(len(oracle.schema)), (len(folds), 1))
+        return sharp_grid(oracle, bins), np.tile(np.arange(len(oracle.schema)), (len(folds), 1))
     chosen = screen(oracle, folds, SCREENED)
     columns, places = np.unique(chosen, return_inverse=True)
-    return oracle.grid(bins, columns.tolist()), places.reshape(chosen.shape)
+    return sharp_grid(oracle, bins, columns.tolist()), places.reshape(chosen.shape)
 
 
 def _forests(booster: Booster, trees: Trees) -> Scored:

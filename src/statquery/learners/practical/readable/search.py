@@ -11,6 +11,7 @@ from statquery.errors import StatqueryError
 from statquery.expressions import Expr, in_bins
 from statquery.kernels.cuts import EMPTY, best_cut
 from statquery.learners.practical.readable.evidence import Evidence
+from statquery.learners.practical.sharpening import sharp_grid
 from statquery.oracles import Oracle
 from statquery.progress import advance
 from statquery.queries.tally import Bins, Tally
@@ -41,7 +42,7 @@ class Search:
         counts = oracle.given_counts()
         fine = np.clip(2 * math.sqrt(counts.sum()), 32, MAX_BINS)
         affordable = MAX_KEPT / 10 / (len(columns) * len(counts) * size)
-        self.grid = oracle.grid(int(np.clip(affordable, 8, fine)), columns)
+        self.grid = sharp_grid(oracle, int(np.clip(affordable, 8, fine)), columns)
         if self.grid.offsets[-1] * len(counts) * size > MAX_KEPT:
             raise StatqueryError(
                 f"{self.grid.offsets[-1]:,} bins times {len(counts)} classes times a size of "
