@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from statquery.expressions.scalar import Cases, Const, Expr, in_bins
-from statquery.expressions.scores import EVERY_ROW, Rows, Score, shares
+from statquery.expressions.scores import EVERY_ROW, Rows, Score, narrowed, shares
 from statquery.kernels.trees import add_trees
 from statquery.node import Node
 from statquery.tables.frame import Frame
@@ -66,6 +66,7 @@ class Forest(Score):
     bias: np.ndarray
 
     def scores(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        frame, rows = narrowed(frame, rows, self.grid)
         codes = np.ascontiguousarray(self.grid.codes(frame)[:, rows])
         out = np.repeat(self.bias[:, None], codes.shape[1], axis=1)
         self.trees.add(codes, out)

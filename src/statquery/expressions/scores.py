@@ -35,12 +35,20 @@ def shares(names: list[str] | tuple[str, ...], amounts: np.ndarray) -> dict[str,
     return dict(totals)
 
 
+def narrowed(frame: Frame, rows: Rows, key: Node) -> tuple[Frame, Rows]:
+    """Those rows as a frame of their own, unless `frame` has what `key` names for all rows."""
+    if rows is EVERY_ROW or (frame.memory is not None and key in frame.memory):
+        return frame, rows
+    return frame.take(rows), EVERY_ROW
+
+
 class Linear(Score):
     features: Features
     weights: np.ndarray  # (features, outputs)
     bias: np.ndarray  # (outputs,)
 
     def scores(self, frame: Frame, rows: Rows = EVERY_ROW) -> np.ndarray:
+        frame, rows = narrowed(frame, rows, self.features)
         matrix = self.features.matrix(frame)
         return ((matrix @ self.weights.astype(matrix.dtype))[rows] + self.bias).T
 

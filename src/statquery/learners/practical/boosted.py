@@ -8,7 +8,7 @@ import numpy as np
 
 from statquery.expressions import Forest, Trees
 from statquery.learners.fitted import Fitted
-from statquery.learners.practical.growing import Shape, grow
+from statquery.learners.practical.growing import Columns, Shape, grow
 from statquery.learners.practical.scoring import (
     Scored,
     class_shares,
@@ -30,6 +30,7 @@ MAX_TREES = 300
 ROUND_ROWS = 60_000  # clean rows' worth that a round reads
 CHECK_EVERY = 4
 PATIENCE = 2.4  # rounds without gain, times the learning rate
+ENOUGH = 0.001  # the least gain that counts, as a share of the gain so far or of the loss left
 WIDE = 1000
 SCREENED = 200
 FLOOR = 0.5  # gradients below this share of a typical one are sampled
@@ -67,15 +68,17 @@ def pilot(oracle: Oracle, folds: Folds) -> Fitted:
 
 def default_shape(oracle: Oracle) -> Shape:
     """The noisier the labels, the shallower and more shrunken the trees. The more evidence there
-    is, the finer their thresholds, and the more a split must prove."""
+    is, the finer their thresholds, the longer their steps, and the more a split must prove."""
     kept, evidence = signal(oracle), _evidence(oracle)
+    trust = float(np.clip((evidence - 1500) / 4000, 0, 1))
     return Shape(
         max_leaves=48,
-        learning_rate=0.2,
+        learning_rate=0.2 + 0.08 * trust,
         depth=round(4 + 6 * kept),
         cuts=float(np.clip(evidence / 300, 3, MAX_BINS)),
         ridge=0.3 + 2.2 * (1 / math.sqrt(kept) - 1) + max(evidence - 1000, 0) / 1000,
         least_gain=float(np.clip((evidence - 1500) / 700, 0.05, 10)),
+        trust=trust,
     )
 
 
@@ -92,41 +95,26 @@ def boost(oracle: Oracle, folds: Folds, shape: Shape, max_trees: int = MAX_TREES
     rng, tolerance = np.random.default_rng(oracle.seed), _tolerance(oracle)
     grid, allowed = _columns(oracle, folds)
     booster = Booster(grid, folds, prior_scores(class_shares(oracle)))
-    allowed = np.repeat(allowed, len(booster.bias), axis=0)
+    choice = Columns(allowed, len(grid.names), len(booster.bias), shape.trust)
     # A round's sums must fit in 31 bits; a row's gradient is at most its weight.
     mass = min(oracle.given_counts().sum(), 2 * rows_read(oracle, tolerance) + 2**17)
     unit = min(2.0**16, 2.0**29 / (mass + oracle.max_weight))
     floor = FLOOR * math.sqrt(information(oracle))
-    patience, enough = PATIENCE / shape.learning_rate, 0.1 + 1e-4 * _evidence(oracle)
+    patience = max(PATIENCE / shape.learning_rate, CHECK_EVERY)
     history: tuple[Trees, ...] = ()
-    best, kept, credit = -math.inf, 0, _Credit(len(folds), len(grid.names), allowed.shape[1])
-    while len(history) < min(max_trees, kept + max(patience, CHECK_EVERY)):
+    held_out = partial(oracle.measure, tolerance=tolerance / 2)
+    first, best, kept = held_out(HeldOutLikelihood(booster, ())).sum(), -math.inf, 0
+    while len(history) < min(max_trees, kept + patience):
         advance("Boosting", len(history) / max_trees)
         this = Round(booster, history, floor, unit, int(rng.integers(2**32)))
         ask = partial(oracle.measure, tolerance=tolerance, turn=len(history))
-        history += (grow(ask, this, shape, allowed, credit.favour(len(booster.bias)), rng),)
-        credit.add(history[-1])
+        history += (grow(ask, this, shape, choice, rng),)
+        choice.credit(history[-1])
         if len(history) % CHECK_EVERY == 0 or len(history) == max_trees:
-            fit = oracle.measure(HeldOutLikelihood(booster, history), tolerance / 2).sum()
-            if fit > best + enough:
+            fit = held_out(HeldOutLikelihood(booster, history)).sum()
+            if fit > best + max(0.1, ENOUGH * min(fit - first, -fit)):
                 best, kept = fit, len(history)
     return _forests(booster, Trees.join(history[:kept]))
-
-
-class _Credit:
-    """The gain that each column has earned in each fold. The more columns there are, the likelier
-    a newcomer's gain is chance, and the more those that have earned are favoured."""
-
-    def __init__(self, n_folds: int, n_columns: int, n_allowed: int) -> None:
-        self._earned = np.full((n_folds, n_columns), 5.0)
-        self._power = np.clip(0.2 * math.log(n_allowed / 25), 0, 0.6)
-
-    def add(self, trees: Trees) -> None:
-        fold = np.arange(len(trees.gains)) * len(self._earned) // len(trees.gains)
-        np.add.at(self._earned, (fold, trees.splits[:, 1]), trees.gains)
-
-    def favour(self, n_outputs: int) -> np.ndarray:
-        return np.repeat(self._earned**self._power, n_outputs, axis=0)
 
 
 def _columns(oracle: Oracle, folds: Folds) -> tuple[Grid, np.ndarray]:

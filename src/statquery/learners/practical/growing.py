@@ -24,21 +24,18 @@ class Shape:
     cuts: float  # thresholds tried per column and leaf, from a random start
     ridge: float
     least_gain: float
+    trust: float  # 0 to 1: how far the gains so far can say which columns are worth trying
 
 
 def grow(
     ask: Callable[[Gradients], np.ndarray],
     this: Round,
     shape: Shape,
-    allowed: np.ndarray,
-    favour: np.ndarray,
+    choice: "Columns",
     rng: np.random.Generator,
 ) -> Trees:
-    """A tree for each row of `allowed`, which lists the grid's columns that the tree may use.
-
-    `favour[tree, column]` multiplies a column's chance of being tried, and its gain when it is.
-    """
-    grid, n_trees, most = this.booster.grid, len(allowed), shape.max_leaves
+    """A tree for each fold and output."""
+    grid, n_trees, most = this.booster.grid, len(choice.allowed), shape.max_leaves
     splits = np.zeros((n_trees * most, 4), np.int32)
     members = np.zeros((n_trees * most, 8), np.uint32)
     sums, gains = np.zeros(n_trees * most, np.int64), np.zeros(n_trees * most)
@@ -46,7 +43,7 @@ def grow(
     nodes[:, 0], n_open = np.arange(n_trees), n_trees
     ridge, unit = shape.ridge * this.scale, this.scale
     rules = np.array([ridge, ridge / 40, shape.cuts, shape.least_gain * unit, LEAST_SHARE, unit])
-    by_level = _draw_columns(allowed, favour, shape.depth, rng)
+    by_level, favour = choice.draw(shape.depth, rng), choice.favour()
     widths = grid.sizes[by_level].sum(axis=2).max(axis=1).tolist()
     for columns, width, phases in zip(by_level, widths, rng.random((shape.depth, 61)), strict=True):
         histogram = ask(Gradients(this, splits, members, counts, nodes, columns, (n_open, width)))
@@ -62,11 +59,32 @@ def grow(
     return Trees(slots * most, counts, slots, splits, members, values, gains / unit)
 
 
-def _draw_columns(
-    allowed: np.ndarray, favour: np.ndarray, depth: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Shape (levels, trees, columns): half of the allowed columns, or fewer of very many."""
-    n_trees, d = allowed.shape
-    trees, tried = np.arange(n_trees)[:, None], math.ceil(min(d / 2, 9 * math.sqrt(d)))
-    waits = rng.standard_exponential((depth, n_trees, d)) / favour[trees, allowed]
-    return np.ascontiguousarray(allowed[trees, waits.argsort()[:, :, :tried]])
+class Columns:
+    """The grid's columns that each fold may use, and the gain that each has earned there.
+
+    The more columns there are, the likelier a newcomer's gain is chance. So the more those that
+    have earned are favoured, both in being tried and in the comparison of gains.
+    """
+
+    def __init__(self, allowed: np.ndarray, n_columns: int, n_outputs: int, trust: float) -> None:
+        n_folds, d = allowed.shape
+        self.allowed, self._n_outputs = np.repeat(allowed, n_outputs, axis=0), n_outputs
+        self._earned = np.full((n_folds, n_columns), 5.0)
+        self._power = np.clip(0.2 * math.log(d / 25), 0, 0.6)
+        self._chance_power = min(self._power * (1 + 3 * trust), 0.6)
+        self._tried = math.ceil(min(d / 2, (9 - 7 * trust) * math.sqrt(d)))
+
+    def credit(self, trees: Trees) -> None:
+        fold = np.arange(len(trees.gains)) * len(self._earned) // len(trees.gains)
+        np.add.at(self._earned, (fold, trees.splits[:, 1]), trees.gains)
+
+    def favour(self) -> np.ndarray:
+        """Shape (trees, the grid's columns)."""
+        return np.repeat(self._earned**self._power, self._n_outputs, axis=0)
+
+    def draw(self, depth: int, rng: np.random.Generator) -> np.ndarray:
+        """Shape (levels, trees, columns): half of the columns, or fewer of many."""
+        trees = np.arange(len(self.allowed))[:, None]
+        chances = self._earned[trees // self._n_outputs, self.allowed] ** self._chance_power
+        waits = rng.standard_exponential((depth, *self.allowed.shape)) / chances
+        return np.ascontiguousarray(self.allowed[trees, waits.argsort()[:, :, : self._tried]])

@@ -1,15 +1,16 @@
 """A regularised halfspace, on the likelihood of the given label."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from statquery.expressions import Features, Linear
+from statquery.expressions import Encoding, Features, Linear
 from statquery.learners.fitted import Fitted
-from statquery.learners.practical.descent import Map, Surface
-from statquery.learners.practical.encoding import encode, second_moments
+from statquery.learners.practical.descent import Map, Point, Surface
+from statquery.learners.practical.encoding import GRAM_FEATURES, encode, second_moments
 from statquery.learners.practical.scoring import (
     Scored,
     class_shares,
@@ -20,45 +21,87 @@ from statquery.learners.practical.scoring import (
 )
 from statquery.oracles import Oracle
 from statquery.progress import advance
+from statquery.queries import Gram
 from statquery.queries.likelihood import Folds
 from statquery.queries.linear import Slopes
 
+ROWS = 100_000
 PATH_RATIO = 4.0
 PATH_LENGTH = 9
-STEPS = 12
+
+
+class Effort(NamedTuple):
+    steps: int  # of a climb, at most
+    fineness: float  # a climb stops at this share of the least gain that the rows can show
+    price: float  # of a weaker penalty, as a share of the held-out gain so far or of the loss left
+
+
+ROUGH = Effort(12, 1.0, 0.005)
+REPEATABLE = Effort(40, 3e-4, 0.015)  # for weights that people read
 
 
 def learn(oracle: Oracle, folds: Folds) -> Fitted:
     """The penalty on the squared weights is chosen on held-out rows."""
-    return fit_linear(oracle, folds, encode(oracle), rows=100_000).fitted(folds)
+    encoding = encode(oracle)
+    if len(encoding) > GRAM_FEATURES:
+        return fit_linear(oracle, folds, encoding, ROWS).fitted(folds)
+    # Measured, not drawn, so that a row of weight 3 shapes the penalty as three copies would.
+    moments = oracle.measure(Gram(encoding), tolerance_for(oracle, ROWS, 0))
+    variances = (np.diag(moments) - moments[-1] ** 2)[:-1]
+    metric = np.diag(np.where(variances > 0.3, variances, 1))  # a test's variance is at most 1/4
+    moments += 1e-5 * np.diag(np.diag(moments))
+    return fit_linear(oracle, folds, encoding, ROWS, metric, moments, REPEATABLE).fitted(folds)
 
 
 def fit_linear(
-    oracle: Oracle, folds: Folds, features: Features, rows: int, metric: np.ndarray | None = None
+    oracle: Oracle,
+    folds: Folds,
+    features: Features,
+    rows: int,
+    metric: np.ndarray | None = None,
+    moments: np.ndarray | None = None,
+    effort: Effort = ROUGH,
 ) -> Scored:
     """Weaken the penalty `w' metric w` step by step, until the held-out rows stop gaining."""
     tolerance = tolerance_for(oracle, rows, per_class=rows / 50)
     curvature = rows_read(oracle, tolerance) * information(oracle) / 2
-    moments, start = second_moments(oracle, features), no_weights(oracle, folds, features)
+    moments = second_moments(oracle, features) if moments is None else moments
+    start = no_weights(oracle, folds, features)
     surface = Surface(oracle, Slopes(folds, start, features), tolerance)
-    best = point = surface.at(start)
-    enough = len(folds) * (0.05 + 1e-3 * curvature * start.shape[1])
+    enough = len(folds) * (0.05 + 1e-3 * curvature * start.shape[1]) * effort.fineness
     # Begin where the penalty is about as stiff as the data is along a typical feature.
-    penalty = curvature / (100 if metric is not None or getattr(features, "sparse", False) else 4)
+    penalty = curvature / (4 if isinstance(features, Encoding) and not features.sparse else 100)
+    path = [surface.at(start)]
     for step in range(PATH_LENGTH):
         advance("Fitting weights", step / PATH_LENGTH)
-        pull, previous = partial(_pull, penalty, metric), point
         precondition = _preconditioner(curvature * moments, penalty, metric)
-        point = surface.climb(point, pull, precondition, STEPS, enough)
-        best = max(best, point, key=lambda point: point.held_out)
-        if point.held_out < previous.held_out + (enough if step > 1 else -enough):
+        pull = partial(_pull, penalty, metric)
+        # Weights grow along a direction so flat that a climb alone would miss it.
+        ahead = surface.at(2 * path[-1].weights - path[-2].weights) if step > 1 else path[-1]
+        path.append(surface.climb(ahead, pull, precondition, effort.steps, enough))
+        fit = path[-1].held_out
+        price = effort.price * max(0, min(fit - path[0].held_out, -fit))
+        if fit < path[-2].held_out + (price if step > 1 else -len(folds) / 10):
             break
         penalty /= PATH_RATIO
 
     def linear(weights: np.ndarray) -> Linear:
         return Linear(features, weights[:, :-1].T.copy(), weights[:, -1].copy())
 
-    return Scored(linear(best.weights.mean(axis=0)), [linear(own) for own in best.weights])
+    weights = _summit(path, price)
+    return Scored(linear(weights.mean(axis=0)), [linear(own) for own in weights])
+
+
+def _summit(path: list[Point], price: float) -> np.ndarray:
+    """The weights at the top of a parabola through the best point and its neighbours."""
+    heights = [point.held_out - price * step for step, point in enumerate(path)]
+    i = int(np.argmax(heights))
+    if i in (0, len(path) - 1):
+        return path[i].weights
+    rise, fall = heights[i] - heights[i - 1], heights[i] - heights[i + 1]
+    shift = (rise - fall) / (2 * (rise + fall))
+    towards = path[i + 1 if shift > 0 else i - 1].weights
+    return path[i].weights + abs(shift) * (towards - path[i].weights)
 
 
 def no_weights(oracle: Oracle, folds: Folds, features: Features) -> np.ndarray:
