@@ -54,6 +54,11 @@ class Encoding(Features):
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.names, *super().columns()]))
 
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """The column behind each feature; of an extra that reads several, the first."""
+        return (*self.names, *("".join(extra.columns()[:1]) for extra in self.extras))
+
     def name(self, i: int) -> str:
         return self.names[i] if i < len(self.names) else str(self.extras[i - len(self.names)])
 

@@ -64,8 +64,7 @@ class Linear(Score):
             slopes = (centres - centres.mean(axis=0)).T @ self.weights
         if not isinstance(encoding, Encoding):
             return shares(self.columns(), np.ones(len(self.columns())))
-        names = [*encoding.names, *("".join(extra.columns()[:1]) for extra in encoding.extras)]
-        return shares(names, (slopes**2).sum(axis=1))
+        return shares(encoding.owners, (slopes**2).sum(axis=1))
 
 
 class Blend(Score):

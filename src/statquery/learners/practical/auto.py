@@ -22,7 +22,7 @@ from statquery.queries.likelihood import Folds
 from statquery.queries.linear import Mixture, Panel
 
 KERNEL_FEATURES = 1000  # beyond this, distances say little
-STIFFNESS = 5.0  # of the pull towards the expected weights, which small tables lean on
+STIFFNESS = 2.5  # of the pull towards the expected weights, which small tables lean on
 LEAST_WEIGHT = 0.05
 
 

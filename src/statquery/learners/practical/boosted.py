@@ -29,11 +29,11 @@ from statquery.tables.grid import MAX_BINS, Grid
 MAX_TREES = 300
 ROUND_ROWS = 60_000  # clean rows' worth that a round reads
 CHECK_EVERY = 4
-PATIENCE = 2.4  # rounds without gain, times the learning rate
+PATIENCE = 3.2  # rounds without gain, times the learning rate
 ENOUGH = 0.001  # the least gain that counts, as a share of the gain so far or of the loss left
 WIDE = 1000
 SCREENED = 200
-FLOOR = 0.5  # gradients below this share of a typical one are sampled
+FLOOR = 0.3  # gradients below this share of a typical one are sampled; twice that on large tables
 
 
 def learn(
@@ -99,7 +99,7 @@ def boost(oracle: Oracle, folds: Folds, shape: Shape, max_trees: int = MAX_TREES
     # A round's sums must fit in 31 bits; a row's gradient is at most its weight.
     mass = min(oracle.given_counts().sum(), 2 * rows_read(oracle, tolerance) + 2**17)
     unit = min(2.0**16, 2.0**29 / (mass + oracle.max_weight))
-    floor = FLOOR * math.sqrt(information(oracle))
+    floor = FLOOR * (1 + shape.trust) * math.sqrt(information(oracle))
     patience = max(PATIENCE / shape.learning_rate, CHECK_EVERY)
     history: tuple[Trees, ...] = ()
     held_out = partial(oracle.measure, tolerance=tolerance / 2)

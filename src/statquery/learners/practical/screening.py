@@ -18,7 +18,6 @@ def screen(oracle: Oracle, folds: Folds, n_columns: int) -> np.ndarray:
     surface = Surface(oracle, Slopes(folds, start, encoding), tolerance_for(oracle, 50_000, 1000))
     squares = moments if moments.ndim == 1 else np.diag(moments)
     merit = (surface.at(start).gradient ** 2).sum(axis=1) / (squares + 3 / oracle.n_rows)
-    owners = (*encoding.names, *(extra.columns()[0] for extra in encoding.extras))
     by_column = np.zeros((len(oracle.schema), len(folds)))
-    np.maximum.at(by_column, oracle.schema.indices(owners), merit[:, :-1].T)
+    np.maximum.at(by_column, oracle.schema.indices(encoding.owners), merit[:, :-1].T)
     return np.argsort(-by_column, axis=0, kind="stable")[:n_columns].T
