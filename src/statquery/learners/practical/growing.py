@@ -70,9 +70,10 @@ class Columns:
         n_folds, d = allowed.shape
         self.allowed, self._n_outputs = np.repeat(allowed, n_outputs, axis=0), n_outputs
         self._earned = np.full((n_folds, n_columns), 5.0)
-        self._power = np.clip(0.2 * math.log(d / 25), 0, 0.6)
-        self._chance_power = min(self._power * (1 + 3 * trust), 0.6)
-        self._tried = math.ceil(min(d / 2, (9 - 7 * trust) * math.sqrt(d)))
+        power = np.clip(0.2 * math.log(d / 25), 0, 0.6)
+        # With much evidence a split must be significant, and a newcomer needs no handicap too.
+        self._power, self._chance_power = power * (1 - trust), min(power * (1 + 3 * trust), 0.6)
+        self._tried = math.ceil(min(d / 2, max(d / 3, (9 - 7 * trust) * math.sqrt(d))))
 
     def credit(self, trees: Trees) -> None:
         fold = np.arange(len(trees.gains)) * len(self._earned) // len(trees.gains)

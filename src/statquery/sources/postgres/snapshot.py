@@ -63,7 +63,7 @@ class Snapshot:
         try:
             from adbc_driver_postgresql import dbapi
         except ImportError:
-            raise StatqueryError("PostgreSQL needs: pip install 'statquery[postgres]'") from None
+            raise StatqueryError("PostgreSQL needs statquery's extra 'postgres'.") from None
         self.address, self._faults = address, (dbapi.Error, OSError, pa.ArrowException)
         self.spellings: dict[str, str] = {}
         self.notes: list[str] = []
