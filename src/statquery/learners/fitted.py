@@ -9,7 +9,7 @@ from statquery.queries.likelihood import Folds
 
 N_FOLDS = 4
 PLENTY_OF_ROWS = 50_000
-PLENTY_PER_CLASS = 4_000
+PLENTY_IF_ALL_WERE_RAREST = 8_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Fitted:
 def choose_folds(oracle: Oracle, every_row: bool = False) -> Folds:
     """Four folds. A large table has one hold-out, or two halves if `every_row` must be held out."""
     counts = oracle.given_counts()
-    if counts.sum() < PLENTY_OF_ROWS or counts.min() < PLENTY_PER_CLASS:
+    if counts.sum() < PLENTY_OF_ROWS or counts.min() * len(counts) < PLENTY_IF_ALL_WERE_RAREST:
         return Folds(split_parts(oracle.parts, N_FOLDS))
     if every_row or oracle.n_gold:
         return Folds(

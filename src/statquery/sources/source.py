@@ -14,7 +14,7 @@ from statquery.tables.grid import Grid
 from statquery.tables.schema import Schema
 
 GRID_ROWS = 20_000
-POOL_WINDOWS = 12
+POOL_ROWS = 2_400_000
 
 
 class Source(ABC):
@@ -36,7 +36,7 @@ class Source(ABC):
         """The query's sum over a fair sample of about `rows` rows or more, and its size.
 
         The same `rows` and `turn` give the same sample, and other turns fresh ones, from a pool
-        of at most `POOL_WINDOWS` samples.
+        of at most `POOL_ROWS` rows or two samples.
         """
 
     @abstractmethod
@@ -72,7 +72,7 @@ def window(n_blocks: int, n_rows: int, rows: int | None, turn: int) -> Sequence[
     count = n_blocks if rows is None else 2 * -(-rows * n_blocks // (2 * n_rows))
     if count >= n_blocks:
         return range(n_blocks)
-    pool = min(n_blocks, POOL_WINDOWS * count)
+    pool = min(n_blocks, max(2 * count, POOL_ROWS * n_blocks // n_rows))
     return [(turn * count + b) % pool for b in range(count)]
 
 

@@ -27,7 +27,7 @@ from statquery.queries.likelihood import Booster, Folds, HeldOutLikelihood, Roun
 from statquery.tables.grid import MAX_BINS, Grid
 
 MAX_TREES = 300
-ROUND_ROWS = 60_000  # clean rows' worth that a round reads; from a million rows, more
+ROUND_ROWS = 60_000  # clean rows' worth that a round reads; up to twice that past a million
 CHECK_EVERY = 4
 PATIENCE = 3.2  # rounds without gain, times the learning rate
 ENOUGH = 0.001  # the least gain that counts, as a share of the gain so far or of the loss left
@@ -88,7 +88,7 @@ def _evidence(oracle: Oracle) -> float:
 
 
 def _tolerance(oracle: Oracle) -> float:
-    rows = max(ROUND_ROWS, 60 * math.sqrt(oracle.given_counts().sum()))
+    rows = ROUND_ROWS * np.clip(math.sqrt(oracle.given_counts().sum() / 1e6), 1, 2)
     return tolerance_for(oracle, rows, per_class=2000)
 
 

@@ -17,7 +17,7 @@ from statquery.sources.postgres.rows import Rows
 from statquery.sources.postgres.snapshot import Snapshot
 from statquery.sources.postgres.translation import answer
 from statquery.sources.roles import Roles
-from statquery.sources.source import GRID_ROWS, POOL_WINDOWS, Source
+from statquery.sources.source import GRID_ROWS, Source
 from statquery.sql import Renderer
 from statquery.sql.syntax import Sql, case, chain
 from statquery.tables.describe import is_named_as_key
@@ -26,6 +26,7 @@ from statquery.tables.grid import Grid
 from statquery.tables.labels import MAX_CLASSES
 from statquery.tables.table import Table
 
+N_SAMPLES = 12  # that tolerant queries take in turn
 KEY_COLUMNS = 4
 
 
@@ -53,7 +54,7 @@ class PushdownSource(Source):
         """The columns as they are read, and in a table each row's place."""
         table = self.snapshot.table.copy()
         if share < 1:
-            seed = exp.convert(self._seed * POOL_WINDOWS + turn)
+            seed = exp.convert(self._seed * N_SAMPLES + turn)
             size = exp.convert(100 * share)
             table.set(
                 "sample", exp.TableSample(method=exp.var("BERNOULLI"), percent=size, seed=seed)
@@ -165,7 +166,7 @@ class PushdownSource(Source):
 
     def total(self, query: Query, rows: int | None = None, turn: int = 0) -> tuple[np.ndarray, int]:
         share = self._share(rows)
-        sample = share, turn % POOL_WINDOWS if share < 1 else 0
+        sample = share, turn % N_SAMPLES if share < 1 else 0
         if sample not in self._counts:
             self._counts[sample] = int(answer(Count(), self._rows(*sample))[2].sum())
         return answer(query, self._rows(*sample)), self._counts[sample]
