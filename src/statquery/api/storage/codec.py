@@ -59,8 +59,9 @@ def encode(record: Any) -> tuple[bytes, bytes]:
         if isinstance(value, np.ndarray):
             return {"@": "labels", "items": plain(_labels(value.tolist()).tolist(), depth)}
         if known.get(type(value).__name__) is type(value):
-            out = {"@": type(value).__name__}
-            for name in _hints(type(value)):
+            kind: type = type(value)
+            out = {"@": kind.__name__}
+            for name in _hints(kind):
                 out[name] = plain(getattr(value, name), depth + 1)
             return out
         if isinstance(value, Mapping):
