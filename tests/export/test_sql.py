@@ -54,11 +54,16 @@ def test_too_many_columns_are_refused(dialect):
         ("postgres", ["a" * 63 + "1", "a" * 63 + "2"], "cannot tell apart"),
         ("spark", ["${a}", "b"], "cannot spell"),
         ("postgres", ["a\0", "b"], "cannot spell"),
+        ("postgres", ["a\ud800", "b"], "cannot spell"),
+        ("duckdb", ["a\ud800", "b"], "cannot spell"),
         ("duckdb", ["", "b"], "cannot spell"),
     ],
 )
 def test_names_that_the_engine_would_misread_are_refused(dialect, names, cause):
-    model = condition(sq.col(names[0]) > sq.col(names[1]), pd.DataFrame(np.eye(2), columns=names))
+    model = condition(
+        sq.col(names[0]) > sq.col(names[1]),
+        pd.DataFrame(np.eye(2), columns=pd.Index(names, dtype=object)),
+    )
     with pytest.raises(sq.StatqueryError, match=cause):
         model.to_sql(dialect)
 

@@ -1,6 +1,7 @@
 """Where the engines differ: literals, names, dates, and naming a value to use it twice."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
@@ -10,6 +11,8 @@ from sqlglot import exp
 
 from statquery.errors import StatqueryError
 from statquery.sql.syntax import Sql, bracket, call, grouped
+
+_UNSPELLABLE = re.compile(r"[\x00\ud800-\udfff]")  # NUL, and half of a surrogate pair
 
 
 class Dialect:
@@ -39,14 +42,14 @@ class Dialect:
 
     def folded(self, name: str) -> str | bytes:
         """What is left of a quoted name when the engine compares it with another."""
-        return name.encode().lower()
+        return name.encode(errors="replace").lower()
 
     def column(self, name: str) -> Sql:
-        self._refuse(name, not name or "\0" in name, "column name")
+        self._refuse(name, not name or bool(_UNSPELLABLE.search(name)), "column name")
         return exp.column(name, quoted=True)
 
     def text(self, value: str) -> Sql:
-        self._refuse(value, "\0" in value, "text")
+        self._refuse(value, bool(_UNSPELLABLE.search(value)), "text")
         return exp.Literal.string(value)
 
     def number(self, value: float) -> Sql:
@@ -104,7 +107,7 @@ class Postgres(Dialect):
     by_code_point = ':x COLLATE "C"'
 
     def folded(self, name: str) -> bytes:
-        return name.encode()[:63]
+        return name.encode(errors="replace")[:63]
 
     def double(self, value: float) -> Sql:
         return exp.Cast(this=self.number(value), to=exp.DataType(this=exp.DataType.Type.DOUBLE))
