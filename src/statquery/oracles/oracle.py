@@ -155,7 +155,7 @@ class Oracle:
         return replace(query, **known) if known else query
 
     def _correct(self, means: np.ndarray, hypothetical: bool) -> np.ndarray:
-        """From means by given label to means by true label. The whole correction is this line."""
+        """From means by given label to means by true label."""
         means = means @ self._inverse
         if hypothetical:
             means = np.diagonal(means, axis1=-2, axis2=-1).copy()
