@@ -136,3 +136,34 @@ def best_cut(
         if fit > best:
             best, winner = fit, j
     return fit - _fit(histogram, len(histogram) - 2, model, work), cost, j, order[low:high]
+
+
+@kernel
+def best_side(
+    stakes: np.ndarray, offsets: np.ndarray, categorical: np.ndarray, columns: np.ndarray
+) -> tuple[float, int, np.ndarray]:
+    """The side of a cut with the most gains over losses, given both for each bin: that excess, its
+    column, and which bins are on it. A category's excess is shrunk by what chance would give it."""
+    best, winner, cut, is_low = -np.inf, columns[0], 0, False
+    for j in columns:
+        bins, rest, below = stakes[offsets[j] : offsets[j + 1]], 0.0, 0.0
+        for b in range(0 if categorical[j] else 1, len(bins)):
+            net = bins[b, 0] - bins[b, 1]
+            if not categorical[j]:
+                rest += net
+            elif net > EMPTY:
+                below += max(net - (bins[b, 0] + bins[b, 1]) / net, 0.0)
+        missing = 0.0 if categorical[j] else max(bins[0, 0] - bins[0, 1], 0.0)
+        for b in range(1 if categorical[j] else len(bins)):
+            below += bins[b, 0] - bins[b, 1] if b else 0.0
+            if missing + max(below, rest - below) > best:
+                best, winner, cut, is_low = (
+                    missing + max(below, rest - below),
+                    j,
+                    b,
+                    2 * below > rest,
+                )
+    wanted = np.empty(offsets[winner + 1] - offsets[winner], np.bool_)
+    for b, (gain, loss) in enumerate(stakes[offsets[winner] : offsets[winner + 1]]):
+        wanted[b] = gain > loss if categorical[winner] or b == 0 else (b <= cut) == is_low
+    return best, winner, wanted

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -42,23 +43,28 @@ class Grown(ABC):
 
 
 Grow = Callable[[CutSearch, np.ndarray], Asking[Grown]]
+Finish = Callable[[CutSearch, Cells, np.ndarray, int], Cells]  # by these columns and parts
 
 
-def grow_and_prune(oracle: Oracle, folds: Folds, grow: Grow, size: int) -> Fitted:
+def grow_and_prune(
+    oracle: Oracle, folds: Folds, grow: Grow, size: int, finish: Finish | None = None
+) -> Fitted:
     """Every fold grows a model beside the final one; their held-out rows set the penalty."""
     choosing, measuring = reserve(oracle)
     columns = _columns(choosing, folds.with_final())
     every = np.unique(columns)
     search = CutSearch(oracle, every.tolist(), size)
-    growing = [grow(search, own) for own in np.searchsorted(every, columns)]
+    allowed = np.searchsorted(every, columns)
     training, testing = folds.training(choosing.parts), folds.testing(choosing.parts)
-    *grown, final = search.together(growing, [*training, choosing.parts], "Growing")
+    parts = [*training, choosing.parts]
+    *grown, final = search.together([grow(search, own) for own in allowed], parts, "Growing")
     held_out = search.counts([g.regions() for g in grown], testing)
     fit = np.sum([g.judge(counts) for g, counts in zip(grown, held_out, strict=True)], axis=0)
     penalty = int(np.flatnonzero(fit >= fit.max() - NEAR_ENOUGH)[-1])
-    by_fold, reserved = [g.pruned(penalty) for g in grown], measuring is not choosing
+    models, reserved = [g.pruned(penalty) for g in (*grown, final)], measuring is not choosing
+    *by_fold, cells = map(partial(finish, search), models, allowed, parts) if finish else models
     bias = 0 if reserved else optimism(search, by_fold, training, testing)
-    model = annotate(search, final.pruned(penalty), measuring, bias)
+    model = annotate(search, cells, measuring, bias)
     return Fitted(
         model, folds, tuple(m for m, _ in by_fold), (RESERVED if reserved else CORRECTED,)
     )

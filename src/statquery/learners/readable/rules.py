@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -17,13 +19,14 @@ from statquery.learners.readable.cells import CellLikelihood
 from statquery.learners.readable.precision import Cells
 from statquery.learners.readable.pruning import PENALTIES, Grown, grow_and_prune
 from statquery.learners.readable.search import TOTAL, Asking, Cut, CutSearch
+from statquery.learners.readable.shortening import MAX_RULE_LENGTH, shorten
 from statquery.learners.registry import check_option
 from statquery.oracles import Oracle
 from statquery.queries.kinds import ALWAYS
 from statquery.queries.likelihood import Folds
 
 CANDIDATES = 3  # classes that grow a candidate for each place in the list
-MAX_RULE_LENGTH = 12  # nobody reads a longer one
+OVERGROWTH = 2  # of many classes, covering spends its room on the first few
 REVISIONS = 3  # of a rule, each a pass over the rows
 LEAST_IDLE_GAIN = 12.0  # nats a condition, that a last rule needs if it changes no prediction
 FAIR_SHARE = 0.15  # of its even share of what is left to explain, that a condition must earn
@@ -33,7 +36,10 @@ LEAST_SHARE = 0.02  # of what its rule has gained, that a condition must add
 def learn(oracle: Oracle, folds: Folds, *, max_conditions: int = 32) -> Fitted:
     """Add the best rule for the rows not yet covered; keep as many as held-out rows support."""
     check_option("max_conditions", max_conditions, 1, 256)
-    return grow_and_prune(oracle, folds, partial(_cover, room=max_conditions), max_conditions)
+    overgrown = len(oracle.classes) > 2 and not oracle.aggregates_only
+    grow = partial(_cover, room=max_conditions * (OVERGROWTH if overgrown else 1))
+    finish = partial(_shortened, room=max_conditions) if overgrown else None
+    return grow_and_prune(oracle, folds, grow, max_conditions, finish)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +191,18 @@ def _best_rule(
     return best
 
 
+def _shortened(
+    search: CutSearch, cells: Cells, columns: np.ndarray, parts: int, room: int
+) -> Cells:
+    if cells[0].size <= room:
+        return cells
+    rules = shorten(search, cast(Cases, cells[0].cell).conditions, columns, parts, room)
+    left = [*accumulate(rules, lambda rest, rule: all_of([rest, ~rule]), initial=ALWAYS)]
+    (counts,) = search.counts([left], [parts])
+    covered = (counts[:-1] - counts[1:]).clip(0)
+    return RuleList(search.likelihood, rules, [*covered], [], left, [*counts]).first(len(rules))
+
+
 @dataclass
 class RuleList(Grown):
     """`left[i]` is the region that the first i rules leave over."""
@@ -234,6 +252,9 @@ class RuleList(Grown):
             and self.gains[n - 1] < LEAST_IDLE_GAIN * self.rules[n - 1].size
         ):
             n -= 1
+        return self.first(n)
+
+    def first(self, n: int) -> Cells:
         cell = Cases(tuple(self.rules[:n]), tuple(map(Const, range(n))), Const(n))
         table = np.vstack([self._shares[0][:n], self._shares[1][n]])
         cells = [And(pair) for pair in zip(self.left[:n], self.rules, strict=False)]

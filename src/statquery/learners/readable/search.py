@@ -49,7 +49,7 @@ class CutSearch:
                 f"{size} is over the limit of {MAX_KEPT:,}. Ask for a smaller model, or "
                 "exclude columns."
             )
-        self._bins = Bins(self.grid)
+        self.bins = Bins(self.grid)
         # More cells and a rarer class need more rows.
         rarest = CellLikelihood(oracle.noise[None]).shares(counts).min()
         self.tolerance = 0.04 * math.sqrt(len(counts) * rarest / size)
@@ -92,7 +92,7 @@ class CutSearch:
         )
         histograms = [
             self.oracle.measure(
-                RegionCounts(self._bins, flat[at : at + step], within[at : at + step], binned),
+                RegionCounts(self.bins, flat[at : at + step], within[at : at + step], binned),
                 self.tolerance,
             )
             for at in range(0, len(flat), step)
@@ -110,22 +110,24 @@ class CutSearch:
         return Cut(gain, cost, j, tuple(sorted(bins.tolist())))
 
     def sides(self, histogram: np.ndarray, cut: Cut) -> list[tuple[Expr, np.ndarray]]:
-        """Each side's condition and counts. A condition is negated only where that reads best."""
-        j, grid = cut.column, self.grid
-        own = histogram[grid.offsets[j] : grid.offsets[j + 1]]
-        counts, occupied = own[list(cut.bins)].sum(axis=0), own.sum(axis=1) > EMPTY
-        rest = tuple(b for b in np.flatnonzero(occupied).tolist() if b not in cut.bins)
-        if occupied[0]:
-            first = self._condition(j, self._widened(j, cut.bins, rest[1:]))
-            second = ~first
-        elif grid.categorical[j]:
-            first, second = self._condition(j, cut.bins), self._condition(j, rest)
-            if abs(len(rest) - len(cut.bins)) > 2:
-                first, second = (first, ~first) if len(rest) > len(cut.bins) else (~second, second)
-        else:
-            first = self._condition(j, self._widened(j, cut.bins, rest))
-            second = self._condition(j, self._widened(j, rest, cut.bins))
+        """Each side's condition and counts."""
+        own = histogram[self.grid.offsets[cut.column] : self.grid.offsets[cut.column + 1]]
+        counts = own[list(cut.bins)].sum(axis=0)
+        first, second = self.conditions(cut.column, cut.bins, own.sum(axis=1) > EMPTY)
         return [(first, counts), (second, (histogram[TOTAL] - counts).clip(0))]
+
+    def conditions(self, j: int, bins: tuple[int, ...], occupied: np.ndarray) -> tuple[Expr, Expr]:
+        """For these bins of column j, and for the other `occupied` ones. A condition is negated
+        only where that reads best."""
+        rest = tuple(b for b in np.flatnonzero(occupied).tolist() if b not in bins)
+        if occupied[0]:
+            first = self._condition(j, self._widened(j, bins, rest[1:]))
+            return first, ~first
+        first = self._condition(j, self._widened(j, bins, rest))
+        second = self._condition(j, self._widened(j, rest, bins))
+        if self.grid.categorical[j] and abs(len(rest) - len(bins)) > 2:
+            return (first, ~first) if len(rest) > len(bins) else (~second, second)
+        return first, second
 
     def _widened(self, j: int, bins: tuple[int, ...], rest: tuple[int, ...]) -> tuple[int, ...]:
         """A number's run of bins, out to its end and to the middle of the gap before `rest`."""
