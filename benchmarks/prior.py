@@ -25,7 +25,6 @@ from statquery.noise.tails import Tails
 from statquery.oracles import Oracle, Sample
 from statquery.sources.memory import MemorySource
 from statquery.sources.roles import Roles
-from statquery.training.pipeline import held_out
 
 GRID = {
     "impurity": (-3.2, -2.4, -1.6),
@@ -44,7 +43,7 @@ def look(task: Task) -> tuple[Estimator, np.ndarray]:
     found = estimator(oracle, Unknown(), None)
     for learn in pilot, auto.learn:
         fitted = learn(oracle, oracle.folds())
-        found = found.adding(Tails.of(oracle, held_out(fitted)))
+        found = found.adding(Tails.of(oracle, fitted.out_of_fold))
     return found, fitted.hypothesis.probabilities(Table(task.X_test).frame(source.schema))
 
 

@@ -18,6 +18,7 @@ from statquery.learners.information import (
 from statquery.learners.linear.descent import Objective
 from statquery.learners.linear.queries import HeldOutScores, Stacking
 from statquery.oracles import Oracle
+from statquery.queries.likelihood import Folds
 
 RIDGE = 2.5  # on the distance from the expected weights
 HELD_OUT_ROWS = 60_000  # more hardly move a few weights
@@ -34,9 +35,7 @@ def stack(
     n_folds = max(2, *(len(part.folds) for part in parts))
     parts = [part if len(part.folds) == n_folds else _halved(part) for part in parts]
     folds, n = parts[0].folds, len(parts)
-    rows = HELD_OUT_ROWS * (1 if folds.parts == oracle.parts else 5)  # or a fifth is held out
-    prior, tolerance = prior_scores(oracle), tolerance_for(oracle, rows, rows / 60)
-    held_out = HeldOutScores(folds, tuple(tuple(part.scores[:-1]) for part in parts), len(prior))
+    prior, (held_out, tolerance) = prior_scores(oracle), _held_out(oracle, parts)
     centre = np.tile(np.r_[expected, (1 - sum(expected)) * prior], (len(folds) + 1, 1))
     query = Stacking(folds.with_final(), centre, held_out, parts=folds.parts)
     objective = Objective(oracle, query, tolerance)
@@ -63,6 +62,22 @@ def stack(
     by_model = zip(zip(*(part.scores for part in parts), strict=True), kept, weights, strict=True)
     sums = [Blend((*compress(own, used),), w[:n][used].clip(0), w[n:]) for own, used, w in by_model]
     return Fitted.of_scores(folds, sums), best.held_out
+
+
+def likelihoods(oracle: Oracle, parts: Sequence[Fitted]) -> np.ndarray:
+    """The held-out log-likelihood of no model, and then of each of `parts`."""
+    n, (held_out, tolerance) = len(parts), _held_out(oracle, parts)
+    weights = np.c_[np.eye(n + 1, n, -1), np.outer(np.arange(n + 1) == 0, prior_scores(oracle))]
+    judges = Folds((parts[0].folds.parts,) * (n + 1))
+    return oracle.measure(Stacking(judges, weights, held_out), tolerance)[:, 1]
+
+
+def _held_out(oracle: Oracle, parts: Sequence[Fitted]) -> tuple[HeldOutScores, float]:
+    """The parts' scores, and the tolerance to judge them at."""
+    folds, members = parts[0].folds, tuple(tuple(part.scores[:-1]) for part in parts)
+    rows = HELD_OUT_ROWS * (1 if folds.parts == oracle.parts else 5)  # or a fifth is held out
+    scores = HeldOutScores(folds, members, len(prior_scores(oracle)))
+    return scores, tolerance_for(oracle, rows, rows / 60)
 
 
 def _halved(part: Fitted) -> Fitted:

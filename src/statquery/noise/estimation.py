@@ -17,6 +17,8 @@ from statquery.noise.tails import Tails
 from statquery.oracles import Oracle
 
 TAILS_FLOOR = 0.02  # of their likelihood beside checked rows, which may so overrule them
+# Times the pilot's weight. The full model ranks better, but alone it finds more false flips.
+SECOND_LOOK = 3
 MAX_INFLATION_ONE_SIDED = 400  # beside a class known to be clean, a high rate can swap nothing
 
 
@@ -83,11 +85,12 @@ class Estimator:
 
     @cached_property
     def _tails(self) -> np.ndarray:
-        """The mean of the models' log-likelihoods, since all saw the same labels."""
+        """A mean of the models' log-likelihoods, since all saw the same labels."""
         gold = self.gold
         if not self.tails or (gold is not None and gold.decisive and gold.dependent):
             return np.zeros_like(self._checks)
-        logs = np.mean([tails.log_likelihoods(self.prior) for tails in self.tails], axis=0)
+        each = [tails.log_likelihoods(self.prior) for tails in self.tails]
+        logs = np.average(each, axis=0, weights=SECOND_LOOK ** np.arange(len(each)))
         return np.logaddexp(logs, np.log(TAILS_FLOOR)) if gold is not None and gold.random else logs
 
 

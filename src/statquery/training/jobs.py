@@ -37,7 +37,6 @@ from statquery.training.leaks import note_leaks
 from statquery.training.pipeline import (
     Learn,
     calibrated,
-    held_out,
     learn_under_noise,
     settle,
     votes_to_weigh,
@@ -66,8 +65,8 @@ def fit(
     about = None if positive is None and len(source.classes) > 2 else chosen
     fitted, settled, gold, spread = _learn(source, oracle, prepare(oracle, chosen), name, noise)
     advance("Judging")
-    metrics = scoring.score(oracle, held_out(fitted), settled, gold, about)
-    reported, metrics = _with_checks(source, held_out(fitted), settled, gold, metrics)
+    metrics = scoring.score(oracle, fitted.out_of_fold, settled, gold, about)
+    reported, metrics = _with_checks(source, fitted.out_of_fold, settled, gold, metrics)
 
     def learn_again(rows: MemorySource, own: Oracle) -> Hypothesis:
         return _learn(rows, own, prepare(own, chosen), name, noise)[0].hypothesis
@@ -112,8 +111,10 @@ def prove(
     """Of the model that `fit` gives, beside the one that it would give without checks."""
     oracle = Oracle(Sample(source, seed))
     learn = prepare(oracle, _positive_class(oracle, positive))
-    predictor = held_out(_learn(source, oracle, learn, name, noise)[0])
-    before: Predictor = held_out(learn_under_noise(oracle.blind(), learn, noise, name == "auto")[0])
+    predictor = _learn(source, oracle, learn, name, noise)[0].out_of_fold
+    before: Predictor = learn_under_noise(oracle.blind(), learn, noise, name == "auto")[
+        0
+    ].out_of_fold
     if predictor.parts & before.parts != ALL_PARTS:
         raise StatqueryError(f"Model {name!r} does not hold out every row. Use model='auto' here.")
     return proof.prove(source, _predicted(source, predictor), _predicted(source, before))
@@ -180,7 +181,7 @@ def calibrate(source: MemorySource, *, noise: Any, model: str) -> tuple[Layout, 
         fitted, settled, _ = learn_under_noise(
             oracle, lambda each, _: learn(each, each.folds(True)), noise, model == "auto"
         )
-        predictor = held_out(fitted)
+        predictor = fitted.out_of_fold
     return source.layout, calibrated(oracle, predictor, noise, settled)
 
 

@@ -44,14 +44,14 @@ def learn_under_noise(
         fitted = under(settled)
     elif crowding(oracle) >= NO_PILOT and not oracle.n_gold and form.only is None:
         fitted, gold = under(stated_noise(oracle, np.eye(len(oracle.classes)))), None
-        settled = _first_look(oracle, form, held_out(fitted)).noise()
+        settled = _first_look(oracle, form, fitted.out_of_fold).noise()
         fitted = under(settled) if settled.rates.any() else fitted
     else:
         first = _first_look(oracle, form, pilot_of(oracle))
         settled, gold = _assumed(first), first.gold
         fitted = under(settled)
         if not first.measured:
-            assumed, settled = settled, first.adding(Tails.of(oracle, held_out(fitted))).noise()
+            assumed, settled = settled, first.adding(Tails.of(oracle, fitted.out_of_fold)).noise()
             fitted = under(settled) if _moved(assumed, settled) else fitted
     return fitted, settled, gold
 
@@ -73,7 +73,7 @@ def settle(
     if oracle.aggregates_only:  # no second opinion is to be had
         return _assumed(first), first.gold
     if not _is_decisive(first):
-        second = held_out(registry.find("auto", {}, "quick")(oracle, oracle.folds()))
+        second = registry.find("auto", {}, "quick")(oracle, oracle.folds()).out_of_fold
     elif len(oracle.classes) > 2 and noise.rows_to_settle:
         # The first pilot took flips between particular classes for a likeness between them.
         second = pilot_of(oracle.assuming(noise.matrix))
@@ -93,10 +93,6 @@ def calibrated(oracle: Oracle, predictor: Predictor, noise: Any, settled: Noise)
     return Calibration.of(oracle, predictor, votes or settled)
 
 
-def held_out(fitted: Fitted) -> OutOfFold:
-    return OutOfFold(fitted.folds.held_out, fitted.fold_models)
-
-
 def pilot_of(oracle: Oracle) -> OutOfFold:
     """A quick model that has seen no check."""
     advance("Measuring the noise")
@@ -104,7 +100,7 @@ def pilot_of(oracle: Oracle) -> OutOfFold:
     learn = registry.find("tree", {"max_leaves": 64}) if oracle.aggregates_only else pilot
     blind = oracle.blind().assuming(oracle.noise)
     key = "pilot", oracle.noise.tobytes()
-    return oracle.once(key, lambda: held_out(learn(blind, oracle.folds())))
+    return oracle.once(key, lambda: learn(blind, oracle.folds()).out_of_fold)
 
 
 def _first_look(oracle: Oracle, unknown: Unknown, predictor: Predictor) -> Estimator:

@@ -36,7 +36,6 @@ from statquery.training.likeness import Described, Likeness
 from statquery.training.pipeline import (
     Learn,
     calibrated,
-    held_out,
     learn_under_noise,
     pilot_of,
     settle,
@@ -143,7 +142,7 @@ class Spread:
             return self
         alone = only_checked(oracle).within(oracle.parts)
         own, chances = registry.find("auto", {})(alone, alone.folds(True)), self.left_out()
-        lead = held_out(own).predict(checked.frame, checked.part)[0] - chances
+        lead = own.out_of_fold.predict(checked.frame, checked.part)[0] - chances
         pull = np.vdot(lead, self.checked.prior + self.residuals - chances)
         share = (pull + OWN_FIRMNESS * OWN_SHARE) / (np.vdot(lead, lead) + OWN_FIRMNESS)
         return replace(self, own=own.hypothesis, share=float(np.clip(share, 0, 1)))
@@ -167,7 +166,7 @@ def unchecked_likeness(source: MemorySource, oracle: Oracle) -> Likeness:
             fitted, settled, _ = learn_under_noise(
                 blind, lambda own, _: learn(own, own.folds()), "auto", True
             )
-            predictor = held_out(fitted)
+            predictor = fitted.out_of_fold
         return Likeness.of(source, blind, calibrated(blind, predictor, "auto", settled))
 
     return oracle.once("likeness", compute)
@@ -278,7 +277,7 @@ def _tempered(oracle: Oracle, fitted: Fitted) -> Fitted:
     """With scores scaled until the held-out probabilities match the beliefs. No decision moves."""
     if not all(isinstance(own, Softmax) for own in (fitted.hypothesis, *fitted.fold_models)):
         return fitted
-    fits = held_out_sum(oracle, held_out(fitted), partial(_fits, oracle.evidence))
+    fits = held_out_sum(oracle, fitted.out_of_fold, partial(_fits, oracle.evidence))
     scores = [
         _scaled(score, FACTORS[fits.argmax()], len(oracle.classes)) for score in fitted.scores
     ]

@@ -56,6 +56,10 @@ def rough(oracle: Oracle, folds: Folds) -> Fitted:
     return boost(oracle, folds, settings.pilot_shape(oracle), settings.PILOT_TREES)
 
 
+def shallow(oracle: Oracle, folds: Folds) -> Fitted:
+    return boost(oracle, folds, settings.shallow_shape(oracle), settings.EFFORTS["quick"].max_trees)
+
+
 def on_top_of(oracle: Oracle, fitted: Fitted) -> tuple[float, float, float]:
     """The held-out log-likelihood of no model, of `fitted`, and of that with a few small trees."""
     shape = settings.probe_shape(oracle)

@@ -34,7 +34,7 @@ FEW_COLUMNS = 25  # up to which the best chance gain among them is too small to 
 class Effort:
     halvings: int  # of the tolerance, at most; each makes a round read four times the rows
     max_trees: int  # rounds; it bounds the time where the gain never stalls
-    pace: float = 1.0  # times the learning rate, on a large table: a small one gains nothing by it
+    pace: float = 1.0  # times the learning rate
 
 
 EFFORTS = {"quick": Effort(0, 300), "normal": Effort(2, 300), "thorough": Effort(3, 1000, 0.5)}
@@ -64,7 +64,7 @@ def default_shape(oracle: Oracle, effort: Effort = EFFORTS["normal"]) -> Shape:
     floor = FLOOR * (1 + size) * math.sqrt(information(oracle))
     return Shape(
         max_leaves=round(np.clip(max(MAX_LEAVES / crowd, per_class / LEAF_ROWS), 8, MAX_LEAVES)),
-        learning_rate=effort.pace**size * (0.2 + 0.08 * size),  # surer steps may be longer
+        learning_rate=effort.pace * (0.2 + 0.08 * size),  # surer steps may be longer
         depth=round(4 + 6 * kept),  # deep leaves would fit the flips
         cuts=float(np.clip(known / 300, 3, MAX_BINS)),  # few random cuts smooth a small table's fit
         ridge=0.3 + for_noise + for_size,
@@ -78,6 +78,11 @@ def pilot_shape(oracle: Oracle) -> Shape:
     """Long steps for speed, and a strong ridge, since the noise is not known yet."""
     shape = default_shape(oracle)
     return replace(shape, learning_rate=0.4, depth=5, ridge=max(shape.ridge, 8.0))
+
+
+def shallow_shape(oracle: Oracle) -> Shape:
+    """Effects of single columns and of pairs, which deep trees learn with more variance."""
+    return replace(default_shape(oracle), learning_rate=0.25, depth=2)
 
 
 def probe_shape(oracle: Oracle) -> Shape:
