@@ -15,17 +15,21 @@ from benchmarks.peers import PEERS
 NOISY = list(SETTINGS[1:])
 
 
-def ours(told: bool):
+def ours(told: bool, **options):
     def run(task: Task):
         seen = sorted(set(task.given))
         matrix = task.matrix[seen][:, seen]
         noise = matrix / matrix.sum(axis=1, keepdims=True) if told else "auto"
-        return sq.fit(task.X, task.given, noise=noise, threads=1).predict(task.X_test)
+        return sq.fit(task.X, task.given, noise=noise, threads=1, **options).predict(task.X_test)
 
     return run
 
 
-OURS = {"statquery": ours(told=False), "statquery, told the noise": ours(told=True)}
+OURS = {
+    "statquery": ours(told=False),
+    "statquery, thorough": ours(told=False, effort="thorough"),
+    "statquery, told the noise": ours(told=True),
+}
 
 
 def measure(folder: Path, methods: dict, kept: Path | None) -> pd.DataFrame:

@@ -29,6 +29,10 @@ class Task:
     def error(self, predicted: Any) -> float:
         return float(np.mean(np.asarray(predicted) != self.true_test))
 
+    def log_loss(self, p: np.ndarray, classes: Any) -> float:
+        right = (p * (self.true_test[:, None] == classes)).sum(axis=1)
+        return float(-np.log(right.clip(1e-6)).mean())
+
 
 def clean_tables(folder: Path) -> list[Path]:
     paths = sorted(folder.glob("*.parquet"))

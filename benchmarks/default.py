@@ -22,8 +22,7 @@ from statquery.noise.prior import Prior
 
 
 def log_loss(model: sq.Model, task: Task) -> float:
-    p = model.predict_proba(task.X_test) * (task.true_test[:, None] == model.classes)
-    return float(-np.log(p.sum(axis=1).clip(1e-6)).mean())
+    return task.log_loss(model.predict_proba(task.X_test), model.classes)
 
 
 def measure(priors: list[dict] | None, case: Case) -> dict[str, Any] | None:

@@ -23,6 +23,20 @@ def cleanlab_model(threads: int = 1):
     return CleanLearning(lightgbm_model(threads), seed=0, find_label_issues_kwargs={"n_jobs": 1})
 
 
+def catboost_model(task: Task):
+    """Fitted with its defaults. It gives probabilities, and the class of each."""
+    from catboost import CatBoostClassifier
+
+    categories = list(task.X.select_dtypes("category"))
+
+    def coded(X):  # it refuses a missing category
+        return X.assign(**{name: X[name].cat.codes for name in categories})
+
+    model = CatBoostClassifier(verbose=0, thread_count=1, allow_writing_files=False)
+    model.fit(coded(task.X), task.given, cat_features=categories)
+    return lambda X: (model.predict_proba(coded(X)), model.classes_)
+
+
 def encoder():
     """Numbers filled and standardised, categories one-hot."""
     numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())

@@ -42,6 +42,7 @@ from statquery.sources.source import BlockSource
 
 SEED = 2027  # none of the tables that the defaults were chosen on
 LARGE, THREADED = 2_000_000, ("adult", "letter")
+LIBRARIES = "numba, pandas, pyarrow.compute, pyarrow.parquet, pydantic, scipy.optimize, typer"
 LONG = 1.5  # seconds; a longer job is run once, a shorter one three times
 
 
@@ -311,6 +312,7 @@ def start(folder):
         jobs = {
             "`import statquery`": lambda: python("import statquery"),
             "`statquery --help`": lambda: statquery("--help"),
+            "Importing its libraries": lambda: python(f"import {LIBRARIES}"),
             "`statquery demo`": lambda: statquery("demo"),
             "The very first `statquery demo`": lambda: statquery("demo", env=cold),
         }

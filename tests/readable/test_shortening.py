@@ -11,8 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 import statquery as sq
 from statquery.expressions import Col
 from statquery.learners.readable.cuts import best_side
+from statquery.learners.readable.queries import Outcomes, Rule, Stakes
 from statquery.learners.readable.search import CutSearch
-from statquery.learners.readable.shortening import NEVER, Outcomes, Rule, Stakes, shorten
+from statquery.learners.readable.shortening import NEVER, shorten
 from statquery.oracles import Oracle, Sample
 from statquery.queries import ALL_PARTS
 from statquery.queries.kinds import ALWAYS

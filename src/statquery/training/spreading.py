@@ -46,7 +46,9 @@ FIRMNESS = 1.0  # how many degrees of freedom the expected weights count for
 TUNED_CHECKS, MOST_CHECKS = 300, 2000  # the cost grows with their cubes; all others still count
 FEWEST_CHECKS = 5
 TRUSTED_CHECKS = 80  # fewer cannot tell a pattern from luck, and are spread only in proportion
-CELLS = 2_000_000  # rows x checks that are compared at once
+# Rows x checks that are compared at once: to stay in the cache, and for texts, where each step
+# also pays for the whole vocabulary.
+CELLS, TEXT_CELLS = 150_000, 2_000_000
 # Beliefs are no finer than the checks, so a large table is thinned: to so many rows for each check,
 # to the second figure at least, and for the models that are only judged to the third.
 ROWS_PER_CHECK, BELIEVED_ROWS, JUDGED_ROWS = 1000, 200_000, 60_000
@@ -119,7 +121,8 @@ class Spread:
         return self.on(rows.frame, self.likeness.describe(rows), rows.gold)
 
     def on(self, frame: Frame, rows: Described, gold: Any) -> np.ndarray:
-        step, beliefs = CELLS // (len(self.checked) + 1), np.empty(rows.prior.shape)
+        cells = CELLS if all(right is None for _, right in rows.matrices) else TEXT_CELLS
+        step, beliefs = cells // (len(self.checked) + 1), np.empty(rows.prior.shape)
         caution = min(len(self.checked) / TRUSTED_CHECKS, 1)
         for start in range(0, len(rows), step):
             some = rows.take(chunk := slice(start, start + step))
@@ -160,7 +163,7 @@ def unchecked_likeness(source: MemorySource, oracle: Oracle) -> Likeness:
 
     def compute() -> Likeness:
         learn, blind = registry.find("auto", {}, "quick"), oracle.blind()
-        if source.n_rows > BELIEVED_ROWS:
+        if source.n_rows > JUDGED_ROWS:
             settled = settle(blind, "auto", predictor := pilot_of(oracle))[0]
         else:
             fitted, settled, _ = learn_under_noise(

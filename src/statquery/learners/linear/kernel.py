@@ -76,7 +76,7 @@ def _averages(sample: Any, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     """Centres by two rounds of k-means, and the number of rows that each is the mean of."""
     n = sample.shape[0]
     centres = _dense(sample[: max(1, min(wanted, n // (ROWS_PER_CENTRE + 1)))])
-    sizes = np.ones(len(centres))
+    sizes: np.ndarray = np.ones(len(centres))
     for _ in range(2):
         centres = centres[sizes >= min(ROWS_PER_CENTRE, sizes.max())]
         closeness = sample @ centres.T

@@ -197,7 +197,7 @@ def _shortened(
     if cells[0].size <= room:
         return cells
     rules = shorten(search, cast(Cases, cells[0].cell).conditions, columns, parts, room)
-    left = [*accumulate(rules, lambda rest, rule: all_of([rest, ~rule]), initial=ALWAYS)]
+    left = [*accumulate([ALWAYS, *rules], lambda rest, rule: all_of([rest, ~rule]))]
     (counts,) = search.counts([left], [parts])
     covered = (counts[:-1] - counts[1:]).clip(0)
     return RuleList(search.likelihood, rules, [*covered], [], left, [*counts]).first(len(rules))
