@@ -70,6 +70,7 @@ def peer_results(path: Path, keep: Path | None) -> dict[str, dict[str, Any]]:
         return json.loads(stored.read_text())
     results = run_cleanlab({setting: load_task(path, setting) for setting in SETTINGS})
     if stored:
+        stored.parent.mkdir(parents=True, exist_ok=True)
         stored.write_text(json.dumps(results))
     return results
 
