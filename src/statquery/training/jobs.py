@@ -112,9 +112,7 @@ def prove(
     oracle = Oracle(Sample(source, seed))
     learn = prepare(oracle, _positive_class(oracle, positive))
     predictor = _learn(source, oracle, learn, name, noise)[0].out_of_fold
-    before: Predictor = learn_under_noise(oracle.blind(), learn, noise, name == "auto")[
-        0
-    ].out_of_fold
+    before = learn_under_noise(oracle.blind(), learn, noise, name == "auto")[0].out_of_fold
     if predictor.parts & before.parts != ALL_PARTS:
         raise StatqueryError(f"Model {name!r} does not hold out every row. Use model='auto' here.")
     return proof.prove(source, _predicted(source, predictor), _predicted(source, before))
