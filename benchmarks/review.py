@@ -115,7 +115,7 @@ def cleanlab_order(case: Case, given: pd.Series) -> np.ndarray:
         X = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(data.text)
     else:
         X = scale(numbers(data.drop(columns="item", errors="ignore")))
-    learner = LogisticRegression(C=10 if "text" in data else 1)
+    learner = LogisticRegression(alpha=0.1 if "text" in data else 1)
     p = cross_val_predict(learner, X, y, cv=4, method="predict_proba")
     return rows[np.argsort(get_label_quality_scores(y, p))]
 

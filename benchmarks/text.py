@@ -52,7 +52,7 @@ def load(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def regression() -> LogisticRegressionCV:
     """Four folds, like statquery, and a grid that spans the penalties that these sets choose."""
-    return LogisticRegressionCV(Cs=[0.1, 1, 10, 100, 1000], cv=4, scoring="neg_log_loss")
+    return LogisticRegressionCV(alphas=[10, 1, 0.1, 0.01, 0.001], cv=4, scoring="neg_log_loss")
 
 
 def tfidf(texts: pd.Series, y: np.ndarray, new: pd.Series) -> np.ndarray:
@@ -84,7 +84,9 @@ def measure(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     tuned = regression().fit(old, y)
     record("Embeddings", tuned.predict(new))
     cleaner = CleanLearning(
-        LogisticRegression(C=np.ravel(tuned.C_)[0]), seed=0, find_label_issues_kwargs={"n_jobs": 1}
+        LogisticRegression(alpha=np.ravel(tuned.alpha_)[0]),
+        seed=0,
+        find_label_issues_kwargs={"n_jobs": 1},
     )
     record("cleanlab", cleaner.fit(old, y).predict(new))
     found["Best of the three"] = min(found[name] for name in ("TF-IDF", "Embeddings", "cleanlab"))

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
-Kind = TypeVar("Kind")
-NODES: dict[str, type["Node"]] = {}
+NODES: dict[str, type[Node]] = {}
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -27,13 +26,13 @@ class Node:
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.items() | changes)
 
-    def children(self) -> Iterator["Node"]:
+    def children(self) -> Iterator[Node]:
         for value in self.items().values():
             members = value if isinstance(value, tuple) else (value,)
             if members and isinstance(members[0], Node):
                 yield from members
 
-    def find(self, kind: type[Kind]) -> Iterator[Kind]:
+    def find[Kind](self, kind: type[Kind]) -> Iterator[Kind]:
         """The nodes of this kind, among itself and all below it."""
         if isinstance(self, kind):
             yield self

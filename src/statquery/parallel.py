@@ -8,19 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from statquery.errors import StatqueryError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def count_threads(threads: int | None) -> int:
     """`threads`, checked; by default the cores that this process may use."""
     if threads is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        return len(usable(0)) if usable else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not isinstance(threads, Integral) or threads < 1:
         raise StatqueryError(f"threads={threads!r} must be a whole number, at least 1.")
     return int(threads)
@@ -35,7 +31,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "statquery", initializer=serial_blas()(lambda: None))
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
 ) -> list[Result]:
     """`function` of each item, in order. The caller works too; an interrupt stops every thread."""
@@ -78,11 +74,10 @@ def _blas(scipy_loaded: bool) -> Any:
 
 
 def _take_control() -> None:
-    """Newer threadpoolctl obeys only the first thread that limited OpenBLAS, unless told so."""
+    """threadpoolctl obeys only the first thread that limited OpenBLAS, unless told so."""
     from threadpoolctl import OpenBLASController
 
-    if clear := getattr(OpenBLASController, "clear_controlling_thread", None):
-        clear(force=True)
+    OpenBLASController.clear_controlling_thread(force=True)
 
 
 _lock = threading.Lock()

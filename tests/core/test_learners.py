@@ -50,7 +50,7 @@ def test_linear_agrees_with_logistic_regression_on_clean_labels():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((20_000, 5)) * [1, 10, 0.1, 1, 1] + 3
     y = (X - 3) @ [1, -0.1, 5, 0, 0] + rng.logistic(size=len(X)) > 0.5
-    expected = LogisticRegression(C=1e6, max_iter=500).fit(X, y).predict_proba(X)
+    expected = LogisticRegression(alpha=1e-6, max_iter=500).fit(X, y).predict_proba(X)
     assert np.abs(sq.fit(X, y, model="linear", noise=0).predict_proba(X) - expected).max() < 0.03
 
 

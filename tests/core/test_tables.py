@@ -61,7 +61,7 @@ def test_dates_become_features():
     when = pd.Series(
         pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(10**8, size=4000), "s")
     )
-    truth = (when.dt.dayofweek >= 5) | (when > "2022-06-01")
+    truth = (when.dt.day_of_week >= 5) | (when > "2022-06-01")
     table = pd.DataFrame({"when": when, "y": truth ^ (rng.random(4000) < 0.2)})
     model = fit(table)
     assert model.features == ["when"]

@@ -109,10 +109,11 @@ def test_the_scorer_takes_routed_weights_as_scikit_learns_own(metric, theirs):
             scores(scoring=each.set_score_request(sample_weight=True))
             for each in (make_scorer(metric, noise=0), get_scorer(theirs))
         )
-        with pytest.raises((TypeError, UnsetMetadataPassedError)) as refusal:  # by the version
-            scores(scoring=get_scorer(theirs))
-        with pytest.raises(refusal.type, match="sample_weight"):
-            scores(scoring=make_scorer(metric, noise=0))
+        np.testing.assert_array_equal(scores(scoring=make_scorer(metric, noise=0)), ours)
+        with config_context(enable_metadata_auto_requests=False):
+            for unasked in get_scorer(theirs), make_scorer(metric, noise=0):
+                with pytest.raises(UnsetMetadataPassedError, match="sample_weight"):
+                    scores(scoring=unasked)
     np.testing.assert_allclose(ours, own, atol=0.01 if metric == "auc" else 1e-9)  # AUC is binned
     assert np.abs(own - cross_val_score(model, X, y, scoring=theirs)).max() > 0.05
 

@@ -69,7 +69,7 @@ def fit(
     return Model(**vars(trained), threads=threads)
 
 
-def prepared(label: Any, **arguments: Any) -> tuple[Roles, "partial[Trained]"]:
+def prepared(label: Any, **arguments: Any) -> tuple[Roles, partial[Trained]]:
     """How to read the table and what to do with it, from the other arguments of `fit`."""
     defaults = fit.__kwdefaults__ or {}
     own = SimpleNamespace(**defaults | arguments)

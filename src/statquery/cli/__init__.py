@@ -61,7 +61,7 @@ def run(arguments: Sequence[str]) -> int:
             return app(list(arguments), prog_name="statquery", standalone_mode=False) or 0
     except StatqueryError as error:
         fault = str(error)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return 130
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "statquery")

@@ -164,7 +164,7 @@ def parse_noise(text: str | None) -> Any:
         return _rate(text)
     except StatqueryError:
         raise
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise StatqueryError(f"Cannot read --noise {text[:80]!r}. Give {_NOISE_FORMS}") from None
 
 
@@ -186,7 +186,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
             raise StatqueryError(f"--set {setting!r} has no value. Write --set KEY=VALUE.")
         try:
             options[key.replace("-", "_")] = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             options[key.replace("-", "_")] = value
     for key in options.keys() & inspect.signature(sq.fit).parameters.keys():
         raise StatqueryError(f"{key!r} is no option of a model. Write --{key}, not --set {key}.")

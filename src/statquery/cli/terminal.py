@@ -56,7 +56,9 @@ def aligned(rows: Iterable[Sequence[str]]) -> str:
     """Rows as columns of text: the first flush left, the others flush right."""
     rows = list(rows)
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths)]) for r in rows)
+    return "\n".join(
+        "  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths, strict=True)]) for r in rows
+    )
 
 
 @contextmanager

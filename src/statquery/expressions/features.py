@@ -43,7 +43,7 @@ class Encoding(Features):
     bounds: np.ndarray | None = None  # (2, columns): low and high, which may be infinite
 
     @classmethod
-    def plain(cls, names: tuple[str, ...] = (), extras: tuple[Expr, ...] = ()) -> "Encoding":
+    def plain(cls, names: tuple[str, ...] = (), extras: tuple[Expr, ...] = ()) -> Encoding:
         """The columns and expressions as they are."""
         d = len(names)
         return cls(names, np.zeros(d), np.ones(d), np.zeros(d, bool), extras, limit=1e30)
@@ -62,7 +62,7 @@ class Encoding(Features):
     def name(self, i: int) -> str:
         return self.names[i] if i < len(self.names) else str(self.extras[i - len(self.names)])
 
-    def select(self, chosen: np.ndarray) -> "Encoding":
+    def select(self, chosen: np.ndarray) -> Encoding:
         """The features at these ascending places."""
         d = len(self.names)
         own, extras = chosen[chosen < d], tuple(self.extras[i - d] for i in chosen[chosen >= d])

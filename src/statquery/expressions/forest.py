@@ -29,7 +29,7 @@ class Trees(Node):
     gains: np.ndarray  # float64 (leaves,)
 
     @classmethod
-    def join(cls, many: Sequence["Trees"]) -> "Trees":
+    def join(cls, many: Sequence[Trees]) -> Trees:
         joined = {
             name: np.concatenate([getattr(t, name) for t in many]) for name in many[0].items()
         }
@@ -37,7 +37,7 @@ class Trees(Node):
         joined["starts"] += np.repeat(shifts, [len(trees.starts) for trees in many])
         return cls(**joined)
 
-    def select(self, chosen: np.ndarray | slice) -> "Trees":
+    def select(self, chosen: np.ndarray | slice) -> Trees:
         """These trees, with no unused leaves between them."""
         counts = self.counts[chosen].copy()
         starts = np.cumsum(counts) - counts
@@ -81,7 +81,7 @@ class Forest(Score):
         gains = np.bincount(self.trees.splits[:, 1], self.trees.gains, len(self.grid.names))
         return shares(self.grid.names, gains[: len(self.grid.names)])
 
-    def trimmed(self) -> "Forest":
+    def trimmed(self) -> Forest:
         """The same scores from a grid of only the columns that a tree splits on."""
         splits = self.trees.splits.copy()
         used = np.unique(np.delete(splits[:, 1], self.trees.starts))

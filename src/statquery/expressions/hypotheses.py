@@ -35,7 +35,7 @@ class Hypothesis(Node):
         """Text that a person can apply by hand, or else the columns by importance."""
         raise NotImplementedError
 
-    def deciding(self, k: int, probability: float) -> "Hypothesis":
+    def deciding(self, k: int, probability: float) -> Hypothesis:
         """With class k wherever it has more than this probability, else the likeliest other."""
         raise NotImplementedError
 

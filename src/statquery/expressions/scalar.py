@@ -22,7 +22,7 @@ OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 
 def _binary(kind: str, op: str, swap: bool = False) -> Any:
-    def method(self: "Expr", other: Any) -> "Expr":
+    def method(self: Expr, other: Any) -> Expr:
         left, right = (lift(other), self) if swap else (self, lift(other))
         if kind == "logic":
             return {"&": And, "|": Or, "^": Xor}[op].of([left, right])
@@ -49,7 +49,7 @@ class Expr(Node):
         values = self.evaluate(frame, label)
         return values if values.dtype == bool else (values != 0) & (values == values)
 
-    def walk(self) -> Iterable["Expr"]:
+    def walk(self) -> Iterable[Expr]:
         yield self
         for child in self.children():
             if isinstance(child, Expr):
@@ -63,7 +63,7 @@ class Expr(Node):
     def within(self, binding: int) -> str:
         return f"({self})" if self.binding <= binding else str(self)
 
-    def is_in(self, values: Iterable[Any]) -> "Expr":
+    def is_in(self, values: Iterable[Any]) -> Expr:
         values = list(values)
         if isinstance(self, Col) and values and all(isinstance(value, str) for value in values):
             return IsIn(self, tuple(map(str, values)))
@@ -75,16 +75,16 @@ class Expr(Node):
     def __bool__(self) -> bool:
         raise StatqueryError("Join conditions with &, | and ~, each in brackets; not and, or, not.")
 
-    def __invert__(self) -> "Expr":
+    def __invert__(self) -> Expr:
         return self.term if isinstance(self, Not) else Not(self)
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return Arithmetic("*", Const(-1), self)
 
-    def __eq__(self, other: Any) -> "Expr":  # type: ignore[override]
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
         return Compare("==", self, lift(other))
 
-    def __ne__(self, other: Any) -> "Expr":  # type: ignore[override]
+    def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
         return Compare("!=", self, lift(other))
 
     __hash__ = object.__hash__

@@ -23,7 +23,7 @@ class Terms(Features):
     terms: np.ndarray
 
     @classmethod
-    def of(cls, conditions: Iterable[Expr]) -> "Terms":
+    def of(cls, conditions: Iterable[Expr]) -> Terms:
         """A feature for each of any conditions."""
         literals = Literals((), np.empty(0), tuple(conditions))
         return cls(literals, np.arange(0, len(literals), 2)[:, None])

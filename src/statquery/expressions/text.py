@@ -60,7 +60,7 @@ class NGrams(Features):
     idf: np.ndarray
 
     @classmethod
-    def of(cls, sample: Frame, name: str, most: int) -> "NGrams":
+    def of(cls, sample: Frame, name: str, most: int) -> NGrams:
         """The `most` commonest terms, of those that several rows of `sample` contain."""
         from statquery.features.prose import Tokens, normalised
 
@@ -197,7 +197,7 @@ class WordTests:
     lexicons: Mapping[str, Any]  # the words of each column of free text
 
     @classmethod
-    def of(cls, schema: Schema, samples: Mapping[str, Any], most: int = 0) -> "WordTests":
+    def of(cls, schema: Schema, samples: Mapping[str, Any], most: int = 0) -> WordTests:
         """No free text, but tests for the `most` commonest words of each column in `samples`."""
         from statquery.features.prose import Lexicon, common_words
 

@@ -1,9 +1,8 @@
 """A column of text: what its cells could be read as, and reading them as that."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -39,21 +38,10 @@ class Profile:
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)  # its row and its text
 
-    def add(self, later: "Profile", first_row: int) -> None:
+    def add(self, later: Profile, first_row: int) -> None:
         for trait, (row, text) in later.first.items():
             self.first.setdefault(trait, (first_row + row, text))
         self.counts.update(later.counts)
-
-
-def _remembered(compute: Callable[[Any], Any]) -> Any:
-    """Like `cached_property`, whose one lock would make threads take turns before Python 3.12."""
-
-    def get(self: Any) -> Any:
-        if compute.__name__ not in vars(self):
-            vars(self)[compute.__name__] = compute(self)
-        return vars(self)[compute.__name__]
-
-    return property(get, doc=compute.__doc__)
 
 
 class Cells:
@@ -104,12 +92,12 @@ class Cells:
             record(["no value"], pc.sum(self._gaps).as_py(), pc.index(self._gaps, True).as_py())
         return found
 
-    @_remembered
+    @cached_property
     def encoded(self) -> pa.DictionaryArray:
         encoded = self.text.dictionary_encode()
         return encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
 
-    @_remembered
+    @cached_property
     def _plain(self) -> Any:
         """The cells as numbers or dates, if Arrow can cast them all and there is no doubt."""
         text = self.text
@@ -126,18 +114,18 @@ class Cells:
                 return None if _is_in_doubt(text, head, target) else values
         return None
 
-    @_remembered
+    @cached_property
     def _folded(self) -> pa.Array:
         text = self.encoded.dictionary
         if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
             text = pc.utf8_normalize(text, "NFKC")
         return pc.utf8_lower(pc.utf8_trim(text, SPACES + "\0"))
 
-    @_remembered
+    @cached_property
     def _figures(self) -> pa.Array:
         return pc.if_else(pc.match_substring_regex(self._folded, _FIGURES), self._folded, None)
 
-    @_remembered
+    @cached_property
     def _parsed(self) -> dict[str, dict[str, pa.Array]]:
         """For each kind, and each spelling of it, the value of every distinct text."""
         truth = pc.if_else(self._among(TRUE), True, pc.if_else(self._among(FALSE), False, None))

@@ -98,7 +98,9 @@ def find_encoder(embed: Any) -> Encoder | None:
 
 def _check_installed() -> None:
     if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-        raise StatqueryError("An encoder needs statquery's extra 'text'. Install statquery[text].")
+        raise StatqueryError(
+            "An encoder needs statquery's extra 'text'. Install statquery[text], on Python 3.14."
+        )
 
 
 def _from_hub(name: str, file: str, **options: Any) -> Path | None:
@@ -106,12 +108,12 @@ def _from_hub(name: str, file: str, **options: Any) -> Path | None:
 
     try:
         return Path(hf_hub_download(name, file, **options))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 
 @lru_cache(2)
-def _runner(encoder: Encoder, folder: str, process: int) -> "_Runner":
+def _runner(encoder: Encoder, folder: str, process: int) -> _Runner:
     """From files that are on this machine already."""
     _check_installed()
     if not folder and encoder.revision:
@@ -206,7 +208,7 @@ class _Cache:
         path: Any = self._folder and Path(self._folder).expanduser() / "embeddings.sqlite"
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
         database.execute(f"PRAGMA cache_size = -{CACHED_KILOBYTES}")
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
         return database

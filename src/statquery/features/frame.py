@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +15,6 @@ from statquery.features.schema import Schema
 from statquery.kernels.columns import gather, scramble
 from statquery.parallel import thread_map
 
-Value = TypeVar("Value")
 Indices = Sequence[int] | np.ndarray
 CHUNK_CELLS = 1 << 17
 
@@ -34,7 +33,7 @@ class Frame(ABC):
     prose: Mapping[int, Any] = {}  # Arrow arrays, which `rows` index
     mostly_zero = False
     threads: int | None = None  # that an encoder and `map_chunks` may use
-    memory: "WeakKeyDictionary[Any, Any] | None" = None
+    memory: WeakKeyDictionary[Any, Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +50,7 @@ class Frame(ABC):
         for span in self._spans(len(columns)):
             yield span, self.matrix(columns[span])
 
-    def map_chunks(
+    def map_chunks[Value](
         self, function: Callable[[slice, np.ndarray], Value], columns: Indices
     ) -> list[Value]:
         """`function` of each of the `chunks`, on threads."""
@@ -73,7 +72,7 @@ class Frame(ABC):
         self.memory = WeakKeyDictionary()
         return self
 
-    def cached(self, key: Any, compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, key: Any, compute: Callable[[], Value]) -> Value:
         """`compute()`, kept for as long as `key` lives if this frame remembers."""
         if self.memory is None:
             return compute()

@@ -28,9 +28,7 @@ class Grid(Node):
     levels: tuple[tuple[str, ...], ...]
 
     @classmethod
-    def of(
-        cls, sample: Frame, bins: int = MAX_BINS, columns: Sequence[int] | None = None
-    ) -> "Grid":
+    def of(cls, sample: Frame, bins: int = MAX_BINS, columns: Sequence[int] | None = None) -> Grid:
         """At most `bins` bins for each number, from an unlabeled sample."""
         chosen = list(range(len(sample.schema)) if columns is None else columns)
 
@@ -73,7 +71,7 @@ class Grid(Node):
         """Where each column starts in a histogram of all columns, and then its end."""
         return np.append(0, np.cumsum(self.sizes))
 
-    def select(self, chosen: Sequence[int] | np.ndarray) -> "Grid":
+    def select(self, chosen: Sequence[int] | np.ndarray) -> Grid:
         edges = [self.edges_of(j) for j in chosen]
         return Grid(
             tuple(self.names[j] for j in chosen),

@@ -142,7 +142,7 @@ class Schema:
         names = (n for n, kind in zip(self.names, self.kinds, strict=True) if kind == "category")
         return {name: Vocabulary(self.categories.get(name, ())) for name in names}
 
-    def select(self, names: Sequence[str]) -> "Schema":
+    def select(self, names: Sequence[str]) -> Schema:
         """These columns alone."""
         indices = sorted(map(self.index, names))
         wanted = {*names, *(self.parts[name][0] for name in names if name in self.parts)}
@@ -160,7 +160,7 @@ class Schema:
             **by_name,
         )
 
-    def for_model(self, hypothesis: Node) -> "Schema":
+    def for_model(self, hypothesis: Node) -> Schema:
         """What prediction needs: the columns that `hypothesis` reads, and some categories.
 
         They are those it names, the common ones, and any that could be mistaken for one of these.

@@ -102,7 +102,7 @@ class Table:
             return to_values(self.data.column(int(position)))
         return to_values(self.data[self.data.columns[position]])
 
-    def cells(self, position: int) -> "Cells":
+    def cells(self, position: int) -> Cells:
         """A column as text that is yet to be understood."""
         from statquery.features.cells import Cells
 

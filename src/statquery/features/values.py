@@ -40,7 +40,7 @@ def to_values(column: Any) -> Values:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         try:
             column = pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types: each value is its text
+        except pa.ArrowException, OverflowError:  # mixed types: each value is its text
             import pandas as pd
 
             column = pa.array(pd.Series(list(column), dtype=object).map(str, na_action="ignore"))

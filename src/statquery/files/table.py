@@ -27,7 +27,7 @@ _READERS = {
 
 def open_table(
     path: PathLike, *, labels: Iterable[str] = (), wanted: Iterable[str] = ()
-) -> "FileTable":
+) -> FileTable:
     """Open a file, glob or folder of CSV, TSV, Parquet, JSON Lines or xlsx.
 
     Parameters

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):
@@ -30,7 +28,7 @@ class _Cache(FunctionCache):
             super().save_overload(*arguments)
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile serially and without the GIL, cached on disk where a folder is writable.
 
     The cache misses edits to callees in other files, so a kernel calls only its own file's.
@@ -42,6 +40,6 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may reorder its sums, which lets them use vector instructions."""
     return kernel(function, fastmath={"reassoc", "contract"})

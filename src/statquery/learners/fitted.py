@@ -20,7 +20,7 @@ class Fitted:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_scores(cls, folds: Folds, scores: Sequence[Score]) -> "Fitted":
+    def of_scores(cls, folds: Folds, scores: Sequence[Score]) -> Fitted:
         """From each fold's score, and then the final one."""
         return cls(Softmax(scores[-1]), folds, tuple(map(Softmax, scores[:-1])))
 

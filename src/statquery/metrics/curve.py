@@ -48,7 +48,7 @@ class Curve:
         evidence: Sequence[Evidence],
         positive: int,
         basis: Basis,
-    ) -> "Curve":
+    ) -> Curve:
         """`evidence` is that of the true classes, and then that of the further groups."""
         k = len(oracle.classes)
         flat = held_out_sum(oracle, predictor, partial(_sums, evidence, positive))

@@ -28,7 +28,7 @@ class Calibration:
     bias: np.ndarray
 
     @classmethod
-    def of(cls, oracle: Oracle, predictor: Predictor, noise: Noise | Evidence) -> "Calibration":
+    def of(cls, oracle: Oracle, predictor: Predictor, noise: Noise | Evidence) -> Calibration:
         """Calibrated to make the given labels likeliest, by damped Gauss-Newton steps.
 
         So it does not matter whether `predictor` speaks of the true or of the given label.

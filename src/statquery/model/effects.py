@@ -69,7 +69,7 @@ def _points(quantiles: np.ndarray, categorical: bool) -> tuple[np.ndarray, np.nd
     elif len(values) > POINTS:
         chosen = known[np.linspace(0, len(known) - 1, POINTS).round().astype(int)]
         values, counts = np.unique(chosen, return_counts=True)
-    return values, counts / max(counts.sum(), 1)
+    return values, counts / (counts.sum() or 1)
 
 
 def spelled(column: Column, value: float) -> str:

@@ -76,7 +76,7 @@ class Model(Trained):
         precision: float | None = None,
         recall: float | None = None,
         probability: float | None = None,
-    ) -> "Model":
+    ) -> Model:
         """The same model, but predicting `positive` above a probability that suits one goal.
 
         Parameters

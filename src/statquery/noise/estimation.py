@@ -36,7 +36,7 @@ class Estimator:
     gold: Gold | None = None
     tails: Sequence[Tails] = ()
 
-    def adding(self, tails: Tails) -> "Estimator":
+    def adding(self, tails: Tails) -> Estimator:
         return replace(self, tails=(*self.tails, tails))
 
     @property

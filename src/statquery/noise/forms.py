@@ -114,7 +114,7 @@ def _per_class(noise: Mapping[Any, Any], classes: tuple[Any, ...]) -> np.ndarray
 def _matrix(noise: Any, classes: tuple[Any, ...]) -> np.ndarray:
     try:
         matrix = np.array(noise, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(())
     if not matrix.ndim:
         raise StatqueryError(f"noise= must be {FORMS}, not {' '.join(repr(noise).split())[:60]}.")

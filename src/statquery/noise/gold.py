@@ -23,7 +23,7 @@ class Gold:
     n_wrong: int = 0
 
     @classmethod
-    def of(cls, oracle: Oracle, predictor: Predictor) -> "Gold":
+    def of(cls, oracle: Oracle, predictor: Predictor) -> Gold:
         n_classes = len(oracle.classes)
         sums = held_out_sum(oracle, predictor, _tally)
         ends = np.cumsum([n_classes**2, 2 * n_classes, 2 * SCORE_BINS])

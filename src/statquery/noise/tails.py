@@ -27,7 +27,7 @@ class Tails:
     labels: np.ndarray  # (classes, classes): those in each tail, where there are over two classes
 
     @classmethod
-    def of(cls, oracle: Oracle, predictor: Predictor) -> "Tails":
+    def of(cls, oracle: Oracle, predictor: Predictor) -> Tails:
         n_classes = len(oracle.classes)
         n_bins = 2 * int(np.clip(2**15 // n_classes, 128, 1024))
         counts = held_out_sum(oracle, predictor, partial(_by_margin, n_bins))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,8 +31,6 @@ from statquery.queries import (
 from statquery.queries.kinds import Function
 from statquery.queries.likelihood import Folds, Likelihood
 from statquery.queries.unbiased import Unbiased, UnbiasedMoments
-
-Value = TypeVar("Value")
 
 N_FOLDS = 4
 # From here one hold-out judges well enough: in rows, and in rows if all classes were the rarest.
@@ -179,7 +177,7 @@ class Oracle:
         key = "grid", bins, None if columns is None else tuple(columns)
         return self.once(key, lambda: self._sample.grid(*key[1:]))
 
-    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def once[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """`compute()`, kept for every later fit to these rows, whatever noise that fit assumes.
 
         The source knows a grid or features by identity, so it then bins or encodes only once.

@@ -23,7 +23,7 @@ class Cards:
     excluded: Collection[str]
 
     @classmethod
-    def of(cls, model: Model, hidden: Collection[str], excluded: Collection[str]) -> "Cards":
+    def of(cls, model: Model, hidden: Collection[str], excluded: Collection[str]) -> Cards:
         hypothesis, parts = model.hypothesis, model.schema.parts
         shares = hypothesis.importances() if isinstance(hypothesis, Softmax) else {}
         telling = sorted(shares, key=lambda name: -shares[name])

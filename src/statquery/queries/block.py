@@ -40,7 +40,7 @@ class Block:
     # Of a review's checks: the rows that each speaks for, relative to a typical random one.
     audit: np.ndarray | None = None
     place: np.ndarray | None = None  # among the source's rows, for evidence that goes by row
-    origin: "Block | None" = None  # if columns were recoded, the block that evidence reads
+    origin: Block | None = None  # if columns were recoded, the block that evidence reads
 
     def __len__(self) -> int:
         return len(self.y)

@@ -46,18 +46,18 @@ class Folds(Node):
         """Those that some fold holds out."""
         return sum(self.held_out)
 
-    def with_final(self) -> "Folds":
+    def with_final(self) -> Folds:
         """These, and then a model that holds out nothing."""
         return Folds((*self.held_out, 0))
 
     @classmethod
-    def join(cls, many: Iterable["Folds"]) -> "Folds":
+    def join(cls, many: Iterable[Folds]) -> Folds:
         return cls(tuple(parts for folds in many for parts in folds.held_out))
 
-    def apart(self) -> list["Folds"]:
+    def apart(self) -> list[Folds]:
         return [Folds((parts,)) for parts in self.held_out]
 
-    def halved(self) -> "Folds":
+    def halved(self) -> Folds:
         return Folds(tuple(half for parts in self.held_out for half in split_parts(parts, 2)))
 
     def training(self, parts: int) -> list[int]:

@@ -143,7 +143,7 @@ class Checks:
         inverse = np.divide(1, chance, out=np.zeros(len(self)), where=drawn)
         return chosen + inverse * (n_rows - chosen.sum()) / (inverse.sum() or 1)
 
-    def answering(self, answers: Iterable[tuple[int, str | None]]) -> "Checks":
+    def answering(self, answers: Iterable[tuple[int, str | None]]) -> Checks:
         """With these answers, by the checks' places. A pass erases no answer."""
         items, turn, changed = list(self.items), self.field("turn").max(initial=0), []
         for i, answer in answers:
@@ -159,13 +159,13 @@ class Checks:
             warn(f"Replaced earlier answers, which undo brings back: {listed(changed, 3)}.")
         return replace(self, items=tuple(items))
 
-    def answered_as(self, earlier: "Checks") -> "Checks":
+    def answered_as(self, earlier: Checks) -> Checks:
         """With the answers of `earlier`, which has the first of these checks."""
         pairs = zip(earlier.items, self.items, strict=False)
         known = [replace(theirs, chance=min(theirs.chance, own.chance)) for theirs, own in pairs]
         return replace(self, items=(*known, *self.items[len(known) :]))
 
-    def undoing(self, n: int) -> "Checks":
+    def undoing(self, n: int) -> Checks:
         items, turns = list(self.items), self.field("turn")
         for i in np.argsort(-turns, kind="stable")[: min(n, np.count_nonzero(turns))]:
             earlier = items[i].replaced

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ from statquery.sources.memory import MemorySource
 from statquery.sources.roles import Roles
 from statquery.sources.source import BLOCK_ROWS, GRID_ROWS, Source, execute
 
-Result = TypeVar("Result")
 OfRows = Callable[[Table, np.ndarray], np.ndarray]  # of some rows' cells, and their positions
 
 DRAWN_ROWS, DRAWN_CELLS = 100_000, 4_000_000  # without labels, for an oracle's `draw`
@@ -34,7 +33,7 @@ class Dataset(ABC):
     keeps_sample = True  # whether labelled rows may come to this process
 
     @abstractmethod
-    def sample(
+    def sample[Result](
         self, job: Callable[[Any], Result], roles: Roles, seed: int = 0, threads: int | None = None
     ) -> Result:
         """What `job` makes of a source of the rows, or of a weighted sample if they are many."""
@@ -106,7 +105,7 @@ class InMemory(Dataset):
     def names(self) -> Sequence[str]:  # type: ignore[override]
         return self.table.names
 
-    def sample(
+    def sample[Result](
         self, job: Callable[[Any], Result], roles: Roles, seed: int = 0, threads: int | None = None
     ) -> Result:
         source = MemorySource(self.table, roles, seed, threads)

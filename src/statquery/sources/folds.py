@@ -43,7 +43,7 @@ class Splitter:
     common: Sequence[int] = ()
     dealt: dict[int, int] = field(default_factory=dict)  # the parts of the large groups
 
-    def by_values(self, frame: Frame, n_rows: int) -> "Splitter":
+    def by_values(self, frame: Frame, n_rows: int) -> Splitter:
         """For a table of `n_rows` rows, of which `frame` is a sample or the whole.
 
         Repeats that new data would have too are no copies, and holding them out together would
@@ -69,7 +69,7 @@ class Splitter:
 
     def by_key(
         self, table: Table, names: Sequence[str], y: np.ndarray, rows: np.ndarray
-    ) -> "Splitter":
+    ) -> Splitter:
         """By the column of `names` that is a repeating key, if any. `y` labels the `rows` in use.
 
         Of several, it is the one whose rows tell most about each other.
@@ -99,7 +99,7 @@ class Splitter:
         hashes[alone] = ~positions[alone].astype(np.uint64)
         return scramble(hashes, self.seed)
 
-    def dealing(self, clusters: np.ndarray, y: np.ndarray) -> "Splitter":
+    def dealing(self, clusters: np.ndarray, y: np.ndarray) -> Splitter:
         """With the groups of these rows dealt evenly, if there are groups."""
         if self.group is None:
             return self
@@ -129,7 +129,7 @@ class Clustering:
     size: np.ndarray
 
     @classmethod
-    def of(cls, clusters: np.ndarray, y: np.ndarray) -> "Clustering":
+    def of(cls, clusters: np.ndarray, y: np.ndarray) -> Clustering:
         _, places, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
         n_classes = y.max(initial=0) + 1
         cells, alike = np.unique(places * n_classes + y, return_counts=True)

@@ -91,7 +91,7 @@ class MemorySource(BlockSource):
             self.drawn = replace(draw, n_gold=self.n_gold)
         self._hold(used, clusters)
 
-    def thinned(self, n: int) -> "MemorySource":
+    def thinned(self, n: int) -> MemorySource:
         """A weighted sample of about `n` rows, and of up to a quarter more for rare labels."""
         whole, other = self.whole, copy(self)
         if len(whole) <= n:
@@ -106,7 +106,7 @@ class MemorySource(BlockSource):
         other._hold(in_use(kept.y, kept.weight), kept.part)
         return other
 
-    def filled(self, guesses: np.ndarray) -> "MemorySource":
+    def filled(self, guesses: np.ndarray) -> MemorySource:
         """Without checks or votes, with `guesses` where a label is missing, and with `place`."""
         whole, other = self.whole, copy(self)
         y = np.where(whole.y < 0, guesses, whole.y).astype(np.int32)
@@ -115,7 +115,7 @@ class MemorySource(BlockSource):
         other._hold(in_use(y, whole.weight), self.part)
         return other
 
-    def only(self, kept: np.ndarray) -> "MemorySource":
+    def only(self, kept: np.ndarray) -> MemorySource:
         """As if all other rows had weight zero."""
         whole, other = self.whole, copy(self)
         vars(other).pop("_checked", None)
@@ -160,11 +160,11 @@ class MemorySource(BlockSource):
             rows = rows[rng.random(len(rows)) * multiplicity[rows].max() < multiplicity[rows]]
         return self.frame.take(rows[:n])
 
-    def checked(self) -> "MemorySource":
+    def checked(self) -> MemorySource:
         return self._checked
 
     @cached_property
-    def _checked(self) -> "MemorySource":
+    def _checked(self) -> MemorySource:
         rows, gold, checked = np.sort(np.concatenate(self._rows)), self.whole.gold, copy(self)
         assert gold is not None
         checked.table_counts = None

@@ -36,7 +36,7 @@ class Draw:
     n_unlabeled: int
     n_gold: int
 
-    def estimated(self, y: np.ndarray, gold: Any, used: np.ndarray, n_classes: int) -> "Draw":
+    def estimated(self, y: np.ndarray, gold: Any, used: np.ndarray, n_classes: int) -> Draw:
         """With the counts that the kept rows suggest. A census cannot count combined votes."""
         stands_for = np.ones(len(y)) if self.multiplicity is None else self.multiplicity
         counts = np.bincount(y[used], stands_for[used], n_classes).round()

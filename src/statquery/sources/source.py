@@ -52,7 +52,7 @@ class Source(ABC):
     def draw(self, n: int) -> Frame:
         """Up to `n` random rows, without their labels; the same on every call."""
 
-    def checked(self) -> "Source":
+    def checked(self) -> Source:
         """The checked rows alone, with their given labels and parts, at a cost in proportion."""
         raise NotImplementedError
 

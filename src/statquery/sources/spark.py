@@ -23,7 +23,7 @@ from statquery.parallel import serial_blas
 from statquery.progress import advance
 from statquery.sources import sampling
 from statquery.sources.checks import Checks
-from statquery.sources.dataset import Dataset, InMemory, OfRows, Result
+from statquery.sources.dataset import Dataset, InMemory, OfRows
 from statquery.sources.memory import MemorySource
 from statquery.sources.roles import Roles
 from statquery.version import __version__
@@ -51,7 +51,7 @@ class SparkDataset(Dataset):
         numbered = frame.toDF(*(f"c{j}" for j in range(len(self.names))))
         self._rows = numbered.withColumn("position", F.monotonically_increasing_id())
 
-    def sample(
+    def sample[Result](
         self, job: Callable[[Any], Result], roles: Roles, seed: int = 0, threads: int | None = None
     ) -> Result:
         """One job counts the strata. The next draws the sample, and its last task runs `job`."""
@@ -111,7 +111,7 @@ class SparkDataset(Dataset):
             names.append(next(name for name in spellings if name.casefold() not in taken))
         return rows.select("*", "added.*").drop("position", "added").toDF(*names)
 
-    def _marking(self, checks: Checks) -> "SparkDataset":
+    def _marking(self, checks: Checks) -> SparkDataset:
         """With the column `drawn`, so that the sample keeps the rows of these checks."""
 
         def concern(struct: pa.Array) -> pa.Array:
@@ -189,7 +189,7 @@ def _cause(error: BaseException) -> str:
     return (lines or [repr(error)])[-1][:300].rstrip(".")
 
 
-def _run(work: Callable[[Iterator[pa.Table]], Result], rows: DataFrame) -> list[Result]:
+def _run[Result](work: Callable[[Iterator[pa.Table]], Result], rows: DataFrame) -> list[Result]:
     """`work` on each partition that has rows. Its warnings and errors are raised here."""
     outcomes = _collect(rows.mapInArrow(partial(_task, work, __version__), "outcome binary"))
     results = []
@@ -213,7 +213,7 @@ def _task(
                     f"An executor has statquery {__version__}, but the driver has {version}."
                 )
             result = work(map(pa.table, batches))
-        except (MemoryError, OSError):  # the machine's fault: Spark may do better on another
+        except MemoryError, OSError:  # the machine's fault: Spark may do better on another
             raise
         except Exception as error:
             if not isinstance(fault := error, StatqueryError):
@@ -227,7 +227,7 @@ def _split(rows: pa.Table, columns: Sequence[str]) -> tuple[Table, np.ndarray]:
     return Table(cells), rows["position"].to_numpy()
 
 
-def _learn(
+def _learn[Result](
     job: Callable[[MemorySource], Result],
     header: Dataset,
     columns: Sequence[str],

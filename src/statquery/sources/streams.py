@@ -10,7 +10,7 @@ import numpy as np
 
 from statquery.features.table import Table, is_name
 from statquery.sources import sampling
-from statquery.sources.dataset import Dataset, Result
+from statquery.sources.dataset import Dataset
 from statquery.sources.memory import MemorySource
 from statquery.sources.postgres import Postgres, needs_rows
 from statquery.sources.roles import Roles
@@ -30,7 +30,7 @@ class Streamed(Dataset):
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         return self._stream.notes
 
-    def sample(
+    def sample[Result](
         self, job: Callable[[Any], Result], roles: Roles, seed: int = 0, threads: int | None = None
     ) -> Result:
         with closing(self._stream.cells(self.to_read(roles))) as batches:

@@ -38,7 +38,7 @@ class Renderer:
         self.tokens: dict[str, Sql] = {}
         self.vocabularies = schema.vocabularies if new_rows and not schema.exact else {}
 
-    def binding(self, names: Sequence[str], bind: Callable[[Sql], Sql]) -> "Renderer":
+    def binding(self, names: Sequence[str], bind: Callable[[Sql], Sql]) -> Renderer:
         """A renderer that has each of these columns computed once, and named by `bind`."""
         named = copy(self)
         named.columns, named.tokens = dict(self.columns), dict(self.tokens)
@@ -49,7 +49,7 @@ class Renderer:
                 named.columns[name] = bind(self.column(name))
         return named
 
-    def replacing(self, columns: dict[str, Sql]) -> "Renderer":
+    def replacing(self, columns: dict[str, Sql]) -> Renderer:
         """A renderer for which these are the values of the columns."""
         other = copy(self)
         other.columns = self.columns | columns

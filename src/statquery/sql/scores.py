@@ -1,5 +1,6 @@
 """Scores as SQL: sums of trees, of weighted features, and of other scores."""
 
+import math
 from collections import defaultdict
 from copy import copy
 
@@ -110,7 +111,7 @@ class Scores:
         exponents = (
             weighted(
                 self.dialect,
-                -gamma * (centre @ centre),
+                -gamma * math.fsum(centre**2),  # the last bit of `@` depends on the processor
                 [*(2 * gamma * centre), -gamma],
                 [*z, norm],
             )

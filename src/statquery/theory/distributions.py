@@ -31,7 +31,7 @@ class Witness:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def moved(self, old: ConceptClass, new: ConceptClass) -> "Witness":
+    def moved(self, old: ConceptClass, new: ConceptClass) -> Witness:
         """The same witness in a class that holds the old one. Further variables are fair coins."""
         copies, row_of = 2 ** (new.n - old.n), {f.tobytes(): i for i, f in enumerate(new.table)}
         rows = [row_of[np.tile(f, copies).tobytes()] for f in old.table[self.rows]]

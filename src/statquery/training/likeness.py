@@ -34,11 +34,11 @@ class Topics(NamedTuple):
     centre: np.ndarray
 
     @classmethod
-    def of(cls, ngrams: NGrams, rows: Frame) -> "Topics":
+    def of(cls, ngrams: NGrams, rows: Frame) -> Topics:
         """By subspace iteration on the centred matrix, which is never written out."""
         matrix = ngrams.compute(rows, np.float32)
         rank = min(max(TOPICS), *matrix.shape)
-        scores = np.random.default_rng(0).standard_normal((len(rows), rank), np.float32)
+        scores: np.ndarray = np.random.default_rng(0).standard_normal((len(rows), rank), np.float32)
         for _ in range(3):
             basis = np.linalg.qr(scores - scores.mean(axis=0))[0]
             basis -= basis.mean(axis=0)  # again, since QR makes up for a lack of rank
@@ -97,7 +97,7 @@ class Described:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Any) -> "Described":
+    def take(self, rows: Any) -> Described:
         matrices = [(left[rows], right) for left, right in self.matrices]
         return Described(
             self.prior[rows], self.scores[rows], self.y[rows], self.votes[rows], matrices
@@ -112,7 +112,7 @@ class Likeness:
     views: Sequence[View]
 
     @classmethod
-    def of(cls, source: MemorySource, oracle: Oracle, calibration: Calibration) -> "Likeness":
+    def of(cls, source: MemorySource, oracle: Oracle, calibration: Calibration) -> Likeness:
         def views() -> list[View]:
             if not source.n_unlabeled:
                 return _views(oracle)

@@ -73,7 +73,7 @@ class Spread:
     share: float = 0.0
 
     @classmethod
-    def of(cls, likeness: Likeness, whole: Block, rows: np.ndarray) -> "Spread":
+    def of(cls, likeness: Likeness, whole: Block, rows: np.ndarray) -> Spread:
         assert whole.gold is not None
         checked = likeness.describe(take(whole, rows))
         residuals = np.eye(whole.n_classes)[whole.gold[rows]] - checked.prior
@@ -138,7 +138,7 @@ class Spread:
         missed = self.duals / self.inverse.diagonal()[:, None]
         return _nearest_chances(self.checked.prior + self.residuals - missed)
 
-    def with_own_model(self, oracle: Oracle, checked: Block) -> "Spread":
+    def with_own_model(self, oracle: Oracle, checked: Block) -> Spread:
         """Stacked with the default learner on the `checked` rows alone. A kernel weighs all columns
         alike, where trees find the few that matter. On text alone the two would be the same."""
         if np.sum(checked.y >= 0) < OWN_CHECKS or len(oracle.schema) == len(oracle.schema.prose):

@@ -27,7 +27,7 @@ class Voters:
     label: np.ndarray  # by cell
 
     @classmethod
-    def of(cls, ballots: Any, n_classes: int) -> "Voters":
+    def of(cls, ballots: Any, n_classes: int) -> Voters:
         votes = np.bincount(ballots.indices, minlength=ballots.shape[1]).reshape(-1, n_classes)
         rules = _rules(votes)
         group = _copies(ballots, votes, rules)
@@ -74,7 +74,7 @@ def _copies(ballots: Any, votes: np.ndarray, rules: np.ndarray) -> np.ndarray:
     count_pairs(ballots.indptr, place.ravel()[ballots.indices], labels[ballots.indices], pairs)
     first, second = np.nonzero(pairs[..., 1])
     (disputes, alike), a, b = pairs[first, second].T, busy[first], busy[second]
-    shared, usual = disputes + alike, pairs[..., 0].sum() / max(pairs.sum(), 1)
+    shared, usual = disputes + alike, pairs[..., 0].sum() / (pairs.sum() or 1)
     telling = (shared * usual >= FEWER_DISPUTES) | (shared >= max(ballots.shape[0] / 2, LEAST_ROWS))
     same = (shared >= OVERLAP * (n[a] + n[b] - shared)) & (telling | (rules[a] & rules[b]))
     same &= disputes * FEWER_DISPUTES <= shared * usual

@@ -17,7 +17,7 @@ def grow(
     ask: Callable[[Gradients], np.ndarray],
     this: Round,
     shape: Shape,
-    sampler: "ColumnSampler",
+    sampler: ColumnSampler,
     rng: np.random.Generator,
 ) -> Trees:
     """A tree for each fold and output."""

@@ -135,13 +135,13 @@ class Sampled(NamedTuple):
     @classmethod
     def of(
         cls, codes: np.ndarray, rows: np.ndarray, gradients: np.ndarray, bounds: np.ndarray
-    ) -> "Sampled":
+    ) -> Sampled:
         n_trees, own = len(bounds) - 1, slice(bounds[-1])
         at_roots = np.zeros((n_trees, codes.shape[1]), np.uint8), np.ones(n_trees, np.int64)
         return cls(codes, rows[own], gradients[own], bounds, *at_roots)
 
     @classmethod
-    def gathered(cls, samples: Sequence["Sampled"], tree: int) -> "Sampled":
+    def gathered(cls, samples: Sequence[Sampled], tree: int) -> Sampled:
         """One tree's rows of all `samples` side by side, and no others."""
         pairs = [(own, slice(*own.bounds[tree : tree + 2].tolist())) for own in samples]
         gradients = np.concatenate([own.gradients[span] for own, span in pairs])

@@ -42,7 +42,7 @@ class CellLikelihood:
     def log_likelihood(self, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return (counts * np.log(shares @ self.chances + 1e-6)).sum(axis=-1)
 
-    def versus_rest(self, k: int, shares: np.ndarray) -> tuple["CellLikelihood", np.ndarray]:
+    def versus_rest(self, k: int, shares: np.ndarray) -> tuple[CellLikelihood, np.ndarray]:
         """The likelihood of "is it class k?", and the matrix that merges classes to match."""
         merge = np.eye(2)[(np.arange(len(shares)) == k).astype(int)]
         joint = merge.T @ (shares[:, None] * self.strata) @ merge

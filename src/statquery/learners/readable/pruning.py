@@ -62,7 +62,9 @@ def grow_and_prune(
     fit = np.sum([g.judge(counts) for g, counts in zip(grown, held_out, strict=True)], axis=0)
     penalty = int(np.flatnonzero(fit >= fit.max() - NEAR_ENOUGH)[-1])
     models, reserved = [g.pruned(penalty) for g in (*grown, final)], measuring is not choosing
-    *by_fold, cells = map(partial(finish, search), models, allowed, parts) if finish else models
+    *by_fold, cells = (
+        map(partial(finish, search), models, allowed, parts, strict=True) if finish else models
+    )
     bias = 0 if reserved else optimism(search, by_fold, training, testing)
     model = annotate(search, cells, measuring, bias)
     return Fitted(

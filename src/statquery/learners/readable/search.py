@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from statquery.oracles.binning import sharp_grid
 from statquery.progress import advance
 from statquery.queries.regions import Bins, RegionCounts
 
-Result = TypeVar("Result")
-Asking = Generator[Sequence[Expr], np.ndarray, Result]  # yields regions, is sent their histograms
+# Yields regions, and is sent their histograms.
+type Asking[Result] = Generator[Sequence[Expr], np.ndarray, Result]
 TOTAL = -2  # where a histogram has its region's counts
 MAX_CELLS = 1 << 24  # in the answer to one query
 MAX_KEPT = 50_000_000  # bins x classes x the model's size
@@ -55,7 +55,7 @@ class CutSearch:
         self.tolerance = 0.04 * math.sqrt(len(counts) * rarest / size)
         self._conditions: dict[tuple[int, tuple[int, ...]], Expr] = {}
 
-    def together(
+    def together[Result](
         self, running: Sequence[Asking[Result]], parts: Sequence[int], stage: str
     ) -> list[Result]:
         """The result of each of `running`, on the rows in its `parts`."""

@@ -22,7 +22,7 @@ Ask = Callable[[Expr, np.ndarray, float], np.ndarray]
 class Remainder(And):
     """The rows outside some conditions. Sources keep it, so that each round tests only one more."""
 
-    def without(self, condition: Expr) -> "Remainder":
+    def without(self, condition: Expr) -> Remainder:
         smaller = Remainder((*self.terms, ~condition))
         vars(smaller)["_earlier"] = self._key
         return smaller

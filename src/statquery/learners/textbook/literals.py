@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import KW_ONLY
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,7 +16,6 @@ from statquery.learners.textbook.limits import LOG_FLOATS, check_count, note
 from statquery.oracles import Oracle
 from statquery.queries import Histogram
 
-Value = TypeVar("Value")
 BINS = 64
 CONDITIONS = 4_000  # thresholds are thinned to about this many, on wide tables
 TERMS = 60_000  # and further, to give about this many terms
@@ -75,7 +74,7 @@ class TableLiterals(Literals):
         return z[~implied]
 
 
-def kept(oracle: Oracle, key: Hashable, build: Callable[[], Value]) -> Value:
+def kept[Value](oracle: Oracle, key: Hashable, build: Callable[[], Value]) -> Value:
     """`build()`, once for each table: sources keep their work on it for every later run.
 
     It must not depend on the labels.

@@ -96,7 +96,7 @@ class Region:
     n_draws: int
 
     @classmethod
-    def whole(cls, oracle: Oracle, epsilon: float) -> "Region":
+    def whole(cls, oracle: Oracle, epsilon: float) -> Region:
         def build() -> Region:
             encoding = coordinates_of(oracle).replace(bounds=None, limit=1e30)
             frame = oracle.draw(min(math.ceil(DRAWS * (len(encoding) + 1) / epsilon), MAX_DRAWS))
@@ -118,7 +118,7 @@ class Region:
         return len(self.points) / self.n_draws
 
     @cached_property
-    def without_outliers(self) -> "Stage":
+    def without_outliers(self) -> Stage:
         transform, beta = remove_outliers(self.points[: WHITENED * len(self.inputs)])
         return Stage(
             self.points, self.n_draws, Directions(self.inputs, transform, beta, self.condition)

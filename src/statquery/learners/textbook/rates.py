@@ -128,7 +128,7 @@ class Search:
                 advance(f"Trying noise rate {rate:.3f}")
                 try:
                     self.run(guessed)
-                except (ArithmeticError, LookupError, ValueError):
+                except ArithmeticError, LookupError, ValueError:
                     if not self.trials:
                         raise
 

@@ -89,7 +89,9 @@ def learn_box(oracle: Oracle, *, epsilon: float = 0.01, delta: float = 0.05) -> 
     cut_off = np.zeros(len(sizes))
     while len(open_faces := np.flatnonzero(unsafe - safe > 1)):
         steps = (safe + unsafe)[open_faces] // 2
-        faces = Literals((), np.empty(0), tuple(map(face, open_faces.tolist(), steps.tolist())))
+        faces = Literals(
+            (), np.empty(0), tuple(map(face, open_faces.tolist(), steps.tolist(), strict=True))
+        )
         beyond = oracle.measure(Events(faces, np.arange(1, len(faces), 2)[:, None]), tolerance)
         empty = beyond[:, 1] <= negligible(oracle, tolerance, beyond.sum(axis=1), len(sizes))
         safe[open_faces[empty]], unsafe[open_faces[~empty]] = steps[empty], steps[~empty]

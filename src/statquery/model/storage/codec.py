@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from functools import cache
-from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from statquery.features.labels import MAX_CLASSES
 from statquery.model.storage.migration import migrate
 from statquery.node import NODES
 
-Record = TypeVar("Record")
 MAX_DEPTH = 200
 MAX_OBJECTS = 2_000_000
 MAX_LABEL_LENGTH = 10_000
@@ -78,7 +76,7 @@ def encode(record: Any) -> tuple[bytes, bytes]:
     return text, bytes(arrays)
 
 
-def decode(text: bytes, arrays: bytes, kind: type[Record], version: int) -> Record:
+def decode[Record](text: bytes, arrays: bytes, kind: type[Record], version: int) -> Record:
     _check_count(text)
     try:
         record = _build(migrate(unpack(text, arrays), version), _record_types(kind))
@@ -167,14 +165,14 @@ def _conforms(value: Any, hint: Any) -> bool:
         return hint is Any or isinstance(value, (int, float) if hint is float else hint)
     if origin is Literal:
         return isinstance(value, str) and value in inner
-    if origin in (Union, UnionType):
+    if origin is Union:
         return any(_conforms(value, option) for option in inner)
     if issubclass(origin, Mapping):
         return isinstance(value, dict) and _all(value, inner[0]) and _all(value.values(), inner[1])
     if not isinstance(value, tuple):
         return False
     if origin is tuple and inner[-1] is not ...:
-        return len(value) == len(inner) and all(map(_conforms, value, inner))
+        return len(value) == len(inner) and all(map(_conforms, value, inner, strict=True))
     return _all(value, inner[0])
 
 

@@ -17,7 +17,7 @@ from statquery.features.grid import Grid
 from statquery.features.labels import MAX_CLASSES
 from statquery.features.table import Table
 from statquery.queries import Count, Query
-from statquery.sources.dataset import Dataset, Result
+from statquery.sources.dataset import Dataset
 from statquery.sources.folds import key_note
 from statquery.sources.postgres.address import Postgres, needs_rows
 from statquery.sources.postgres.aggregates import aggregate, fill, listed, quoted, sketch
@@ -41,7 +41,7 @@ class PushedDown(Dataset):
         self.snapshot = Snapshot(address)
         self.names, self.close = self.snapshot.names, self.snapshot.close
 
-    def sample(
+    def sample[Result](
         self, job: Callable[[Any], Result], roles: Roles, seed: int = 0, threads: int | None = None
     ) -> Result:
         names = self.to_read(roles)

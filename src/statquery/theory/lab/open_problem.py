@@ -113,6 +113,6 @@ def _fraction(text: str | float) -> Fraction:
         gamma = as_gamma(Fraction(text) if isinstance(text, str) else text)
         if gamma <= MAX_GAMMA:
             return gamma
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         pass
     raise StatqueryError(f"gamma={text!r} must be from 0 to {MAX_GAMMA}, such as 1/4 or 0.25.")

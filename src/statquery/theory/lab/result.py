@@ -34,7 +34,7 @@ class Plot:
     log: str = ""
     where: Row = field(default_factory=dict)
 
-    def draw(self, axes: "Axes", rows: Sequence[Row]) -> None:
+    def draw(self, axes: Axes, rows: Sequence[Row]) -> None:
         lines: dict[Any, list[tuple[float, float]]] = {}
         for row in rows:
             point = row.get(self.x), row.get(self.y)
@@ -72,7 +72,7 @@ class Result:
         """The table as text for reading."""
         return [[shown(row.get(column)) for column in self.columns] for row in self.rows]
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         from matplotlib.figure import Figure
 
         down = 2 if len(self.plots) == 4 else 1
