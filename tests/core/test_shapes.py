@@ -9,6 +9,7 @@ import statquery as sq
 from statquery.expressions import Forest
 from statquery.learners.boosted import settings
 from statquery.learners.boosted.boosting import Run
+from statquery.oracles import oracle as oracles
 from statquery.sklearn import BoostedClassifier, NoisyClassifier
 from statquery.sources import sampling
 from statquery.sources.memory import MemorySource
@@ -132,6 +133,18 @@ def test_checks_are_spread_over_a_thinned_table(monkeypatch):
     accuracy = np.mean(model.predict(fresh) == answers)
     assert accuracy > 0.95 and spreading.NOTE in model.notes
     assert model.metrics["accuracy"].low < accuracy < model.metrics["accuracy"].high + 0.02
+
+
+@pytest.mark.parametrize("label", ["y", sq.Votes(["y", "other"])], ids=["labels", "votes"])
+def test_a_table_large_enough_for_one_hold_out_is_reviewed(monkeypatch, label):
+    monkeypatch.setattr(oracles, "LARGE_TABLE", 1000)
+    monkeypatch.setattr(oracles, "LARGE_IF_BALANCED", 100)
+    monkeypatch.setattr(spreading, "JUDGED_ROWS", 1500)
+    (data, truth), (fresh, answers) = ruled(3000), ruled(3000, seed=1)
+    data = data if label == "y" else data.assign(other=data.y.where(data.index % 3 == 0))
+    review = reviewed(data, truth, label=label)
+    assert np.mean(review.fit().predict(fresh) == answers) > 0.93
+    assert len(sq.suspects(data, label)) == len(data)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

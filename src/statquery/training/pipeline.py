@@ -98,9 +98,9 @@ def pilot_of(oracle: Oracle) -> OutOfFold:
     advance("Measuring the noise")
     # Where boosting is out of reach, a tree's purest leaves must do.
     learn = registry.find("tree", {"max_leaves": 64}) if oracle.aggregates_only else pilot
-    blind = oracle.blind().assuming(oracle.noise)
-    key = "pilot", oracle.noise.tobytes()
-    return oracle.once(key, lambda: learn(blind, oracle.folds()).out_of_fold)
+    blind, folds = oracle.blind().assuming(oracle.noise), oracle.folds()
+    key = "pilot", oracle.noise.tobytes(), folds.held_out
+    return oracle.once(key, lambda: learn(blind, folds).out_of_fold)
 
 
 def _first_look(oracle: Oracle, unknown: Unknown, predictor: Predictor) -> Estimator:

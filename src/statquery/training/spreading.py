@@ -164,7 +164,7 @@ def unchecked_likeness(source: MemorySource, oracle: Oracle) -> Likeness:
     def compute() -> Likeness:
         learn, blind = registry.find("auto", {}, "quick"), oracle.blind()
         if source.n_rows > JUDGED_ROWS:
-            settled = settle(blind, "auto", predictor := pilot_of(oracle))[0]
+            settled = settle(blind, "auto", predictor := pilot_of(blind))[0]
         else:
             fitted, settled, _ = learn_under_noise(
                 blind, lambda own, _: learn(own, own.folds()), "auto", True
@@ -200,7 +200,7 @@ def depends_on_row(source: MemorySource, oracle: Oracle, noise: Any) -> bool:
         return False
     if len(rows := checked_rows(source)) < FEWEST_CHECKS:
         return False
-    pilot, blind = pilot_of(oracle), oracle.blind()
+    pilot = pilot_of(blind := oracle.blind())
     settled, gold = settle(oracle, noise, pilot)
     if source.checks is None and not (gold and gold.random):
         return False
