@@ -6,10 +6,12 @@ python -m benchmarks.readable speed FOLDER
 
 import argparse
 import json
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +69,9 @@ def tuned_cart(task: Task) -> Predictor:
 
 
 def figs(task: Task) -> Predictor:
-    from imodels import FIGSClassifier
+    """imodels 3.0's `__init__` fails under scikit-learn 1.10, for another model, so is not run."""
+    sys.modules.setdefault("imodels", module_from_spec(find_spec("imodels")))
+    from imodels.tree.figs import FIGSClassifier
 
     return on_numbers(FIGSClassifier(max_rules=SIZE, random_state=0), task)
 
