@@ -126,7 +126,13 @@ def main(sizes: tuple[int, ...]) -> None:
                     seconds[name].setdefault(way, []).append(timed(job, 1)[0])
                 print(n, name, *(f"{own[-1]:.2f}" for own in seconds[name].values()), flush=True)
     rows = [
-        [name, *(", ".join(f"{s:.2g}" for s in own[1:]) for own in by_way.values())]
+        [
+            name,
+            *(
+                ", ".join(f"{s:.2g}" if s < 10 else f"{s:.0f}" for s in own[1:])
+                for own in by_way.values()
+            ),
+        ]
         for name, by_way in seconds.items()
     ]
     publish("jobs", markdown(["Seconds", *seconds["`fit`"]], rows))
