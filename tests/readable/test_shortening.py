@@ -106,3 +106,21 @@ def test_any_room_is_kept_to_with_categories_and_missing_values(room):
     model = sq.fit(X, y, model="rules", noise=0, max_conditions=room)
     assert 0 < model.size <= room and (by_hand(model, X) == model.predict(X)).all()
     assert (model.predict(X) == y).mean() > y.value_counts(normalize=True).max() + 0.05
+
+
+def test_the_search_counts_right_answers_by_the_true_labels():
+    """Most of class 0 is labelled 1, so by the given labels it would earn no rule."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 10, (20_000, 3)), columns=list("abc"))
+    truth = np.select([X.a < 3, (X.a >= 7) & (X.c < 5)], [0, 2], 1)
+    y = np.where((truth == 0) & (rng.random(len(X)) < 0.6), 1, truth)
+    oracle = Oracle(Sample(MemorySource(X, Roles(y))))
+    noise = np.array([[0.4, 0.6, 0], [0, 1, 0], [0, 0, 1]])
+
+    def shortened(oracle):
+        wasteful = [(A < 3) & (B < 5), (A < 3) & (B >= 5), (A >= 7) & (C < 5)]
+        found = shorten(CutSearch(oracle, range(3), 8), wasteful, np.arange(3), ALL_PARTS, room=3)
+        return list(map(str, found))
+
+    assert sorted(shortened(oracle.assuming(noise))) == ["a < 3", "a >= 7 and c < 5"]
+    assert shortened(oracle) == ["a >= 7 and c < 5"]
